@@ -1,0 +1,1 @@
+"""From sound to frames: reading, resampling, filterbanks, endpoint detection, augmentation."""

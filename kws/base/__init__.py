@@ -1,0 +1,1 @@
+"""What every stage shares: errors, settings, files, workers. Nothing here knows about speech."""

@@ -1,0 +1,116 @@
+"""Changing settings by dotted key, from YAML or from the command line."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple, get_args, get_type_hints
+
+import msgspec
+from msgspec.structs import replace
+
+from kws.base.errors import KwsError, raise_faults, suggestion
+from kws.base.settings import Config
+from kws.base.yaml import Document
+
+_TRUTHS = {"yes": True, "on": True, "no": False, "off": False}
+_NOTHING = ("", "~", "null")
+
+
+class Change(NamedTuple):
+    key: str
+    value: Any
+    place: str = "settings"
+
+
+@cache
+def _schema() -> dict[str, Any]:
+    """The annotated type of each dotted key."""
+    return {
+        f"{section}.{name}": annotation
+        for section, struct in get_type_hints(Config).items()
+        for name, annotation in get_type_hints(struct, include_extras=True).items()
+    }
+
+
+def _allowed(annotation: Any) -> str:
+    kind, meta = get_args(annotation)
+    if meta.ge is not None:
+        noun = "a whole number" if kind is int else "a number"
+        return f"{noun} from {meta.ge:.10g} to {meta.le:.10g}"
+    plain = {bool: "yes or no", str: "text", float | None: "a number"}
+    return plain.get(kind) or "one of " + ", ".join(get_args(kind))
+
+
+def _convert(change: Change) -> Any:
+    if change.key not in _schema():
+        hint = suggestion(change.key, _schema())
+        raise KwsError(f'{change.place}: no setting "{change.key}"; {hint}')
+    annotation, value = _schema()[change.key], change.value
+    kind = get_args(annotation)[0]
+    if isinstance(value, str) and kind is not str:
+        value = value.strip().lower()
+        value = None if value in _NOTHING else _TRUTHS.get(value, value) if kind is bool else value
+    try:
+        if isinstance(value, str) and kind in (float, float | None):
+            value = float(value)  # takes ".5" and "+1", which JSON's grammar does not
+        if isinstance(value, float) and not math.isfinite(value):
+            raise ValueError
+        return msgspec.convert(value, annotation, strict=False)
+    except ValueError as error:
+        raise KwsError(
+            f'{change.place}: {change.key} must be {_allowed(annotation)}, not "{change.value}"'
+        ) from error
+
+
+def apply_changes(config: Config, changes: Sequence[Change]) -> Config:
+    """`config` with each change made in turn. Every bad one is reported."""
+    faults = []
+    for change in changes:
+        try:
+            value = _convert(change)
+        except KwsError as error:
+            faults.append(str(error))
+            continue
+        section, name = change.key.split(".")
+        config = replace(config, **{section: replace(getattr(config, section), **{name: value})})
+    raise_faults(faults)
+    return config
+
+
+def changes_from(
+    values: Mapping[str, Any], places: Mapping[str, str] | None = None, prefix: str = ""
+) -> Iterator[Change]:
+    """The changes in a mapping whose keys are dotted, nested or both."""
+    for name, value in values.items():
+        key = prefix + name
+        if isinstance(value, Mapping):
+            yield from changes_from(value, places, f"{key}.")
+        elif value or key not in Config.__struct_fields__:  # a section may be left empty
+            yield Change(key.lower().replace("-", "_"), value, (places or {}).get(key, "settings"))
+
+
+def read_changes(path: Path) -> list[Change]:
+    document = Document(path)
+    return list(changes_from(document.values, document.places))
+
+
+def parse_assignment(text: str) -> Change:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise KwsError(f'--set: "{text}" is not of the form key=value')
+    return Change(key.strip(), value, "--set")
+
+
+def commented_yaml(config: Config) -> str:
+    lines = []
+    for section in Config.__struct_fields__:
+        struct = getattr(config, section)
+        lines += ["", f"# {struct.__doc__}", f"{section}:"]
+        for name, value in msgspec.structs.asdict(struct).items():
+            annotation = _schema()[f"{section}.{name}"]
+            about = get_args(annotation)[1].description
+            shown = json.dumps(value, ensure_ascii=False)
+            lines += [f"  # {about} [{_allowed(annotation)}]", f"  {name}: {shown}"]
+    return "\n".join(lines[1:]) + "\n"

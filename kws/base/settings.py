@@ -1,0 +1,150 @@
+"""Every setting, with its meaning, its range and its one default."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+
+def _about(text: str, low: float | None = None, high: float | None = None) -> Meta:
+    return Meta(description=text, ge=low, le=high)
+
+
+class Text(Struct, frozen=True):
+    """How words become phones. Fixed by training."""
+
+    language: Annotated[
+        Literal["en", "ko", "letters"],
+        _about("en: the CMU dictionary; ko: Korean sound rules; letters: spelling alone"),
+    ] = "en"
+    lexicon: Annotated[str, _about("Your own lexicon, used in place of the language's")] = ""
+    frequencies: Annotated[
+        str, _about("Lines of `word count`: priors for competing words, beside the transcripts")
+    ] = ""
+    rivals: Annotated[int, _about("How many words compete with keywords", 0, 500_000)] = 30_000
+
+
+class Features(Struct, frozen=True):
+    """25 ms Hamming windows every 10 ms, at 8 kHz. Fixed by training."""
+
+    bands: Annotated[int, _about("Mel filters", 20, 40)] = 32
+    low_hz: Annotated[float, _about("Lower edge of the first filter", 0, 400)] = 90
+    high_hz: Annotated[float, _about("Upper edge of the last filter", 3000, 4000)] = 3800
+    cepstra: Annotated[int, _about("Cepstral coefficients, c0 included", 8, 20)] = 13
+    preemphasis: Annotated[float, _about("Pre-emphasis coefficient", 0, 1)] = 0.97
+
+
+class Vad(Struct, frozen=True):
+    """Endpoint detection."""
+
+    margin_db: Annotated[float, _about("Speech is this far above the noise floor", 0, 60)] = 4
+    floor_seconds: Annotated[float, _about("The floor is the lowest level in this time", 1, 30)] = 3
+    hangover: Annotated[float, _about("Seconds kept after speech", 0, 5)] = 0.4
+
+
+class Train(Struct, frozen=True):
+    """GMM-HMM training."""
+
+    seed: Annotated[int, _about("The same seed gives the same model", 0, 2**31)] = 0
+    states: Annotated[int, _about("Most tied triphone states", 10, 20_000)] = 1000
+    frames_per_state: Annotated[int, _about("Fewest frames in a tied state", 10, 100_000)] = 300
+    gaussians: Annotated[int, _about("Most Gaussians in a state", 1, 128)] = 8
+    dimensions: Annotated[int, _about("Dimensions kept by LDA", 8, 72)] = 40
+    flat_start_passes: Annotated[int, _about("Monophone passes", 2, 100)] = 16
+    held_out: Annotated[
+        float, _about("Share of the speech whose speakers are kept for calibration", 0.01, 0.5)
+    ] = 0.1
+    max_lost: Annotated[float, _about("Share of utterances that may be skipped", 0, 1)] = 0.3
+    phone_samples: Annotated[
+        int, _about("Aligned phones stored for equations (6) and (10)", 100, 10_000_000)
+    ] = 100_000
+    credits: Annotated[str, _about("Whose data this is, for the model's card")] = ""
+
+
+class Network(Struct, frozen=True):
+    """The neural scorer. Training it needs the `neural` extra."""
+
+    epochs: Annotated[int, _about("Passes over the data; 0 trains no network", 0, 1000)] = 0
+    states: Annotated[int, _about("Most tied triphones", 10, 20_000)] = 640
+    width: Annotated[int, _about("Channels between blocks", 8, 2048)] = 176
+    blocks: Annotated[int, _about("Residual blocks", 1, 32)] = 7
+    bottleneck: Annotated[int, _about("Size of the embedding that an index stores", 8, 512)] = 80
+    learning_rate: Annotated[float, _about("Peak learning rate", 0, 1)] = 0.004
+    start_from: Annotated[
+        str, _about("A model whose network gives the first weights; `bundled` is the English one")
+    ] = ""
+    augment: Annotated[
+        bool, _about("Vary speed, room, noise, channel, level and codec in each pass")
+    ] = True
+    noise: Annotated[str, _about("A folder of noise recordings, beside synthetic noise")] = ""
+
+
+class Search(Struct, frozen=True):
+    """Token passing. Scores are natural logs, after the acoustic scale."""
+
+    scorer: Annotated[
+        Literal["best", "gmm", "network"],
+        _about("best: the network if there is one. The paper's measures always use the GMMs"),
+    ] = "best"
+    beam: Annotated[float, _about("Drop a keyword's token this far behind the filler", 1, 1e3)] = 12
+    margin: Annotated[
+        float, _about("A candidate ends at most this far behind the filler", -100, 100)
+    ] = 4
+    paper_margin: Annotated[
+        float, _about("The same for the paper's measures, which rely on a strict search", -100, 100)
+    ] = -2
+    rival_beam: Annotated[float, _about("Beam among competing words", 1, 1e3)] = 12
+
+
+class Bms(Struct, frozen=True):
+    """Anti-phone sets of `rlj-bms` and `ncm-bms`."""
+
+    selection: Annotated[
+        Literal["bms", "nearest", "random", "all"], _about("bms: equation (11); others: controls")
+    ] = "bms"
+    count: Annotated[int, _about("Anti-phones for each phone", 1, 1000)] = 7
+    threshold: Annotated[
+        float, _about("Choose among the phones within this distance; 0 uses the count", 0, 1e6)
+    ] = 0
+    distance: Annotated[
+        Literal["bhattacharyya", "likelihood"], _about("Equation (8) or equation (10)")
+    ] = "bhattacharyya"
+
+
+class Confidence(Struct, frozen=True):
+    """Confidence and rejection."""
+
+    measure: Annotated[
+        Literal["calibrated", "posterior", "rlj", "ncm", "rlj-bms", "ncm-bms"],
+        _about("calibrated: the probability that the hit is right"),
+    ] = "calibrated"
+    threshold: Annotated[
+        float | None, _about("Accept scores from here up; empty takes the model's choice")
+    ] = None
+    fa_per_hour: Annotated[
+        float, _about("Set the threshold by false alarms per keyword per hour; 0 is off", 0, 1e3)
+    ] = 0
+    pooling: Annotated[
+        Literal["mean", "log-mean-exp"], _about("Pool anti-phones by equation (3) or equation (9)")
+    ] = "mean"
+    f_cm: Annotated[float, _about("Weight f of equation (5)", -1e3, -1e-3)] = -10
+    f_ncm: Annotated[float, _about("Weight f of equation (7)", -1e3, -1e-3)] = -0.5
+    a: Annotated[float, _about("Offset a of equation (6)", -1e3, 1e3)] = 0
+
+
+class Run(Struct, frozen=True):
+    """Where work is done. None of this changes a result."""
+
+    jobs: Annotated[int, _about("Worker processes; 0 uses every core", 0, 1024)] = 0
+    scheduler: Annotated[str, _about("Address of a Dask scheduler to use instead")] = ""
+
+
+class Config(Struct, frozen=True):
+    text: Text = Text()
+    features: Features = Features()
+    vad: Vad = Vad()
+    train: Train = Train()
+    network: Network = Network()
+    search: Search = Search()
+    bms: Bms = Bms()
+    confidence: Confidence = Confidence()
+    run: Run = Run()

@@ -1,0 +1,134 @@
+"""Tables as people and spreadsheets save them: any separator, letter case, or title above."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kws.base.errors import KwsError
+from kws.base.types import Floats
+
+_SEPARATORS = "\t,;| "
+_HEADER_WITHIN_LINES = 50
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+Columns = Mapping[str, Sequence[str]]  # each column's name, and the headings that mean it
+
+
+def parse_number(text: str, what: str, place: str) -> float:
+    """A finite number, written with a decimal point or a decimal comma."""
+    try:
+        if math.isfinite(number := float(text.replace(",", ".").replace("\u2212", "-"))):
+            return number
+    except ValueError:
+        pass
+    raise KwsError(f'{place}: {what} must be a number, not "{text}"')
+
+
+def heading(cell: str) -> str:
+    """A heading without case, units in brackets, or spaces."""
+    return re.sub(r"[\s-]+", "_", re.sub(r"[(\[].*", "", cell).strip("# \t\xa0").lower())
+
+
+def spreadsheet_safe(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+
+
+def without_spreadsheet_guard(text: str) -> str:
+    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    lines: list[int]
+    columns: dict[str, list[str]]
+
+    def place(self, row: int) -> str:
+        return f"{self.path}:{self.lines[row]}"
+
+    def numbers(self, name: str) -> Floats:
+        cells = self.columns[name]
+        try:
+            numbers = np.fromiter(map(float, cells), float, len(cells))
+            if np.isfinite(numbers).all():
+                return numbers
+        except ValueError:
+            pass
+        return np.array([parse_number(cell, name, self.place(i)) for i, cell in enumerate(cells)])
+
+    def rows(self) -> Iterator[tuple[str, dict[str, str]]]:
+        for row, cells in enumerate(zip(*self.columns.values(), strict=True)):
+            yield self.place(row), dict(zip(self.columns, cells, strict=True))
+
+
+@contextmanager
+def _located(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except csv.Error as error:
+        raise KwsError(f"{path}: {error}; is a quotation mark left open?") from error
+
+
+def _reader(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
+    if separator == "\t":  # a transcript may start with a quotation mark that quotes no cell
+        return (_tab_cells(line) for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _tab_cells(line: str) -> list[str]:
+    cells = line.split("\t")
+    if '"' not in line:
+        return cells
+    quoted = (re.fullmatch(r'\s*"((?:[^"]|"")*)"\s*', cell) for cell in cells)
+    return [m[1].replace('""', '"') if m else cell for m, cell in zip(quoted, cells, strict=True)]
+
+
+def parse_table(path: Path, text: str, columns: Columns, required: Sequence[str]) -> Table | None:
+    """The wanted columns, or None if no early line names the required ones."""
+    lines = io.StringIO(text)
+    with _located(path):
+        for number, line in zip(range(1, _HEADER_WITHIN_LINES), lines, strict=False):
+            for separator in _SEPARATORS:
+                cells = [heading(cell) for cell in next(_reader(iter([line]), separator), [])]
+                found = {
+                    name: cells.index(present[0])
+                    for name, headings in columns.items()
+                    if (present := [known for known in headings if known in cells])
+                }
+                if set(required) <= set(found):
+                    return _body(path, _reader(lines, separator), number, cells, found)
+    return None
+
+
+def _body(
+    path: Path,
+    rows: Iterator[list[str]],
+    header_line: int,
+    header: list[str],
+    found: dict[str, int],
+) -> Table:
+    # One flat list: a million live row lists would keep the garbage collector busy.
+    cells: list[str] = []
+    lines = []
+    width = len(header)
+    for number, row in enumerate(rows, header_line + 1):
+        if len(row) != width or not row[0][:1].isalnum():
+            if not "".join(row).strip() or (len(row) < width and row[0].startswith("#")):
+                continue
+            if "".join(row[width:]).strip():
+                raise KwsError(
+                    f"{path}:{number}: {len(row)} cells under {width} headings; "
+                    "quote any cell that holds the separator"
+                )
+            row = (row + [""] * width)[:width]
+        cells += row
+        lines.append(number)
+    return Table(path, lines, {n: list(map(str.strip, cells[i::width])) for n, i in found.items()})

@@ -1,0 +1,35 @@
+"""Names for arrays and units."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+Seconds = float
+Span = tuple[Seconds, Seconds]
+
+SAMPLE_RATE = 8000
+FRAME_RATE = 100
+SECONDS_PER_HOUR = 3600
+
+
+def seconds_to_samples(seconds: Seconds) -> int:
+    return round(seconds * SAMPLE_RATE)
+
+
+def seconds_to_frames(seconds: Seconds) -> int:
+    return round(seconds * FRAME_RATE)
+
+
+def merge_spans(spans: list[Span]) -> list[Span]:
+    """The same stretches of time, in order and without overlaps."""
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged

@@ -1,0 +1,147 @@
+"""Running one job over many items: in this process, on local cores, or on a Dask cluster."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from multiprocessing.connection import wait
+from typing import Any, Protocol, Self, TypeVar, cast
+
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from kws.base.errors import KwsError
+from kws.base.settings import Run
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Built = TypeVar("Built", covariant=True)
+log = logging.getLogger(__name__)
+
+_last_built = threading.local()
+_QUEUED_PER_WORKER = 4  # keeps workers busy, and bounds the results that wait in memory
+
+
+def core_count(run: Run) -> int:
+    if run.jobs:
+        return run.jobs
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@contextmanager
+def progress(label: str, total: float, unit: str) -> Iterator[Callable[[float], object]]:
+    """A bar with the time left, on a terminal only. Yields the function that advances it."""
+    if not (sys.stderr.isatty() and log.isEnabledFor(logging.INFO)):
+        yield lambda _: None
+        return
+    with tqdm(desc=label, total=total, unit=f" {unit}", leave=False, delay=0.5) as bar:
+        yield bar.update
+
+
+class Buildable(Protocol[Built]):
+    def build(self) -> Built: ...
+
+
+def per_worker(job: Buildable[Built]) -> Built:
+    """`job.build()`, made once in each worker: jobs are sent with every task, and models are not."""
+    if getattr(_last_built, "job", None) != job:
+        _last_built.value = job.build()
+        _last_built.job = job
+    return cast(Built, _last_built.value)
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
+    threadpool_limits(1)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        wait([parent.sentinel])
+        os._exit(1)
+
+
+def _on_one_thread(job: Callable[[Item], Result], item: Item) -> Result:
+    with threadpool_limits(1):
+        return job(item)
+
+
+class Workers:
+    """Results come back in the order of the items, so they never depend on the workers.
+
+    Local workers start at the first `map`; on Linux they inherit whatever is loaded by then.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._count = core_count(run)
+        self._submit: Callable[..., Any] | None = None
+        self._resources = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._resources.enter_context(threadpool_limits(1))
+        if self._run.scheduler:
+            self._join_cluster()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def map(self, job: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        if not self._run.scheduler and min(self._count, len(items)) <= 1:
+            return map(job, items)
+        return self._in_order(partial(self._submit or self._start_pool(), job), items)
+
+    def _in_order(self, submit: Callable[[Item], Any], items: Iterable[Item]) -> Iterator[Any]:
+        queued: deque[Any] = deque()
+        try:
+            for item in items:
+                queued.append(submit(item))
+                if len(queued) >= _QUEUED_PER_WORKER * self._count:
+                    yield queued.popleft().result()
+            while queued:
+                yield queued.popleft().result()
+        except BrokenProcessPool as error:
+            raise KwsError(
+                "a worker was killed, perhaps for memory; run again with -j 1"
+            ) from error
+
+    def _start_pool(self) -> Callable[..., Any]:
+        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        pool = ProcessPoolExecutor(self._count, context, initializer=_start_worker)
+        others = set(multiprocessing.active_children())
+
+        def stop(error: object, *_: object) -> None:
+            if error:  # do not wait for jobs that may run for minutes
+                for worker in set(multiprocessing.active_children()) - others:
+                    worker.terminate()
+            pool.shutdown(cancel_futures=True)
+
+        self._resources.callback(lambda: stop(sys.exception()))
+        self._submit = pool.submit
+        return pool.submit
+
+    def _join_cluster(self) -> None:
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise KwsError('a scheduler needs Dask: pip install ".[cluster]"') from error
+        try:
+            client: Any = Client(self._run.scheduler, timeout=10)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError) as error:
+            raise KwsError(f"{self._run.scheduler}: no Dask scheduler answers there") from error
+        self._resources.enter_context(client)
+        # Workers may still be queueing for their machines, so never count on too few.
+        self._count = max(sum(client.nthreads().values()), self._count)
+        self._submit = lambda job, item: client.submit(
+            partial(_on_one_thread, job, item), pure=False
+        )

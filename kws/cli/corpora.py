@@ -1,0 +1,71 @@
+"""check, vad and features."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from kws.cli import options
+from kws.cli.options import FILE_OR_FOLDER, Settings, command, exit_status, results
+
+
+@command("kws check data/train --language ko")
+@click.argument("corpora", nargs=-1, required=True, type=FILE_OR_FOLDER, metavar="CORPUS...")
+@options.language
+@options.workers
+@options.allow_commands
+def check(settings: Settings, corpora: Sequence[Path], allow_commands: bool) -> int:
+    """Say what a corpus holds, and list every fault in it."""
+    from kws.corpus.checking import survey
+    from kws.corpus.finding import read_corpus
+    from kws.training.preparing import pronouncer_for
+
+    config, status = settings.config(), 0
+    pronouncer = pronouncer_for(config.text)
+    for path in corpora:
+        found = survey(read_corpus(path, allow_commands=allow_commands), pronouncer, config.run)
+        click.echo(f"{path}\n{found}")
+        status |= bool(found.faults)
+    return status
+
+
+@command("kws vad call.wav")
+@options.inputs
+@options.output
+@options.workers
+@options.allow_commands
+def vad(
+    settings: Settings, inputs: Sequence[str], output: Path | None, allow_commands: bool
+) -> int:
+    """List the stretches of speech, as TSV."""
+    from kws.spotting.extracting import write_segments
+    from kws.spotting.inputs import gather
+
+    tasks, faults = gather(inputs, allow_commands=allow_commands)
+    files = (file for task in tasks for file in task.recording.files)
+    with results(output, *inputs, *files, *settings.files) as file:
+        faults += write_segments(tasks, settings.config(), file)
+    return exit_status(faults)
+
+
+@command("kws features calls/ -o mfcc/")
+@options.inputs
+@click.option(
+    "-o",
+    "--output",
+    type=options.NEW_PATH,
+    required=True,
+    help="A folder, or NAME.npy for one recording.",
+)
+@options.workers
+@options.allow_commands
+def features(settings: Settings, inputs: Sequence[str], output: Path, allow_commands: bool) -> int:
+    """Write MFCCs with deltas and deltas of deltas, as .npy files.
+
+    Row t starts at t / 100 seconds. A file with several channels gives (frames, channels, 39).
+    """
+    from kws.spotting.extracting import write_features
+    from kws.spotting.inputs import gather
+
+    tasks, faults = gather(inputs, allow_commands=allow_commands)
+    return exit_status(faults + write_features(tasks, settings.config(), output))

@@ -1,0 +1,95 @@
+"""report and export."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from kws.cli import evaluating, options
+from kws.cli.options import FILE, NEW_PATH, Settings, command, exit_status, log, results
+
+_audio = click.option(
+    "--audio",
+    multiple=True,
+    type=click.Path(exists=True),
+    help="Where the recordings are, if they have moved.",
+)
+
+
+@command("kws report hits.tsv --reference reference.ctm -o review.html")
+@click.argument("hits", type=FILE)
+@evaluating.optional_reference
+@evaluating.scope_options
+@_audio
+@click.option("-o", "--output", type=NEW_PATH, help="[default: HITS with the suffix .html]")
+@options.workers
+def report(
+    settings: Settings,
+    hits: Path,
+    reference: Path | None,
+    keywords: Path | None,
+    ecf: Path | None,
+    hours: float | None,
+    audio: Sequence[str],
+    output: Path | None,
+) -> int:
+    """Write one HTML page for reviewing hits by ear. It holds their audio and opens offline."""
+    from kws.evaluation.files import compare_files
+    from kws.review.locating import load_hits
+    from kws.review.report import write_report
+
+    table, scope, searched = load_hits(hits, audio)
+    comparison = reference and compare_files(
+        hits, reference, keywords=keywords, ecf=ecf, hours=hours
+    )
+    output = output or hits.with_suffix(".html")
+    with results(
+        output, hits, reference, keywords, ecf, *(s.audio for s in searched.values())
+    ) as file:
+        failures = write_report(
+            file, hits.name, table, scope, searched, comparison or None, settings.config().run
+        )
+    log.info("wrote %s", output)
+    return exit_status(failures)
+
+
+@command("kws export hits.tsv --format textgrid -o grids/")
+@click.argument("hits", type=FILE)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["tsv", "csv", "jsonl", "ctm", "kwslist", "textgrid", "audacity", "clips"]),
+    help="The last three fill a folder [default: by the name after -o, else tsv].",
+)
+@click.option(
+    "--all",
+    "keep_rejected",
+    is_flag=True,
+    help="Rejected candidates too; a kwslist always has them.",
+)
+@_audio
+@options.output
+def export(
+    _: Settings,
+    hits: Path,
+    form: str | None,
+    keep_rejected: bool,
+    audio: Sequence[str],
+    output: Path | None,
+) -> int:
+    """Write hits for other programs: spreadsheets, NIST's tools, Praat, Audacity or a player."""
+    from kws.formats.folders import FOLDER_WRITERS
+    from kws.formats.hits import sidecar_of
+    from kws.formats.writing import WRITERS, format_of
+    from kws.review.locating import load_hits
+
+    form = form or format_of(output)
+    table, scope, searched = load_hits(hits, audio)
+    chosen = [hit for hit in table if hit.accepted or keep_rejected or form == "kwslist"]
+    if form in FOLDER_WRITERS:
+        if output is None:
+            raise click.UsageError(f"--format {form} needs -o FOLDER")
+        return exit_status(FOLDER_WRITERS[form](output, chosen, searched))
+    with results(output, hits, sidecar_of(hits)) as file:
+        WRITERS[form](file, chosen, scope.keywords if scope else [])
+    return 0

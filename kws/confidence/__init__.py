@@ -1,0 +1,1 @@
+"""How sure a candidate is: the measures of the paper, competing words, calibration."""

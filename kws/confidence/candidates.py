@@ -1,0 +1,46 @@
+"""What a confidence measure is given."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from kws.acoustic.scorer import Scorer
+from kws.base.types import Floats
+from kws.search.alignment import Aligner, Alignment
+from kws.search.tokens import Rules, TokenPasser
+from kws.text.keywords import Keyword
+from kws.text.pronouncing import Slot, fewest_phones
+
+
+@dataclass(eq=False)
+class Query:
+    """A keyword made ready for one scorer."""
+
+    keyword: Keyword
+    slots: list[Slot]
+    log_prior: float
+    scorer: Scorer
+
+    @cached_property
+    def length(self) -> int:
+        return fewest_phones(self.slots)
+
+    @cached_property
+    def aligner(self) -> Aligner:
+        return Aligner(self.scorer, self.slots, pauses=False)
+
+    @cached_property
+    def passer(self) -> TokenPasser:
+        return TokenPasser(self.aligner.graph, Rules())
+
+
+class Heard(NamedTuple):
+    """A candidate with a little of the audio on either side. Arrays have a row for each step."""
+
+    query: Query
+    alignment: Alignment  # of the steps in `span`
+    span: slice
+    ratio: float  # against the filler
+    embedding: Floats
+    scores: Floats
+    at_end: bool  # the speech stops where the arrays do

@@ -1,0 +1,131 @@
+"""Competing words: the paper's background set, carried up from phones to words.
+
+The audio around a candidate is decoded twice with a loop of common words, each paying its prior:
+once through the keyword, and once with the keyword barred. The audio thus picks each candidate's
+own background set, be it one word ("subject" for "object") or several ("a tension").
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kws.acoustic.scorer import Scorer
+from kws.acoustic.units import PAUSES, Units
+from kws.base.types import Floats, Ints
+from kws.search.graph import START, Graph, GraphBuilder
+from kws.search.tokens import AT_START, Rules, TokenPasser
+from kws.text.lexicon import BOUNDARY, Pronunciation
+from kws.text.pronouncing import Word
+
+_PAUSE_WEIGHT = -0.7
+_SLACK_SECONDS = 0.12  # how far the keyword's edges may move
+_LARGEST_LEAD = 40.0
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """The competing words as a prefix tree of one scorer's states."""
+
+    graph: Graph
+
+    @classmethod
+    def of(cls, scorer: Scorer, words: Sequence[tuple[Word, float]]) -> "Vocabulary":
+        """From words with their log priors."""
+        builder = GraphBuilder(scorer.units, scorer.scale, share=True)
+        pauses = [(Word(pause, [Pronunciation((pause,))]), _PAUSE_WEIGHT) for pause in PAUSES]
+        for word, log_prior in [*pauses, *words]:
+            for pronunciation in word.pronunciations:
+                builder.finish((builder.add_phones(START, pronunciation)[-1],), log_prior)
+        return cls(builder.build(look_ahead=True))
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> "Vocabulary":
+        counts, targets = arrays["arc_counts"], arrays["arc_jumps"].cumsum(dtype=np.int32)
+        graph = Graph(
+            np.append(0, counts).cumsum(dtype=np.int32),
+            targets,
+            arrays["node_states"].astype(np.int32)[targets],
+            arrays["arc_weights"].astype(np.float32),
+            arrays["exit_weights"].astype(np.float32),
+        )
+        return cls(graph)
+
+    def to_arrays(self) -> dict[str, Any]:
+        """Differences and half precision, which compress to a tenth."""
+        graph = self.graph
+        return {
+            "arc_counts": np.diff(graph.first_arc).astype(np.int16),
+            "arc_jumps": np.diff(graph.arc_target, prepend=0).astype(np.int32),
+            "node_states": graph.arc_state[graph.first_arc[:-2]].astype(np.int16),  # the self-loops
+            "arc_weights": graph.arc_weight.astype(np.float16),
+            "exit_weights": graph.exit_weight.astype(np.float16),
+        }
+
+    @cached_property
+    def _is_exit(self) -> Any:
+        return np.isfinite(self.graph.exit_weight)
+
+    def last_node(self, units: Units, pronunciation: Pronunciation) -> int | None:
+        """Where a word ends or, for a stem, where the words that continue it go through."""
+        states = units.table[units.triphones(pronunciation)].ravel()
+        node = len(self.graph.exit_weight)
+        for left, state in zip(range(len(states), 0, -1), states, strict=True):
+            arcs = slice(self.graph.first_arc[node], self.graph.first_arc[node + 1])
+            targets = self.graph.arc_target[arcs]
+            ends = left == 1 and pronunciation.following == BOUNDARY
+            fits = (self.graph.arc_state[arcs] == state) & (self._is_exit[targets] == ends)
+            if not len(found := targets[fits & (targets != node)]):
+                return None
+            node = int(found[0])
+        return node
+
+
+class Contest:
+    def __init__(self, scorer: Scorer, vocabulary: Vocabulary, beam: float) -> None:
+        self._units, self._vocabulary = scorer.units, vocabulary
+        self._words = TokenPasser(vocabulary.graph, Rules(beam, loop=True))
+        self._slack = math.ceil(_SLACK_SECONDS * 100 / scorer.stride)
+        self._nodes: dict[tuple[Pronunciation, ...], Ints] = {}
+
+    def lead(
+        self,
+        scores: Floats,
+        keyword: TokenPasser,
+        keyword_scores: Floats,
+        spans: Sequence[tuple[Word, int, int]],
+        *,
+        at_end: bool,
+    ) -> float:
+        """By how much the keyword, with no prior of its own, beats the best words without it.
+
+        A phrase is as sure as its least sure word. `spans` place its words in `scores`, and
+        `at_end` says that the speech stops there, so that no word may be left unfinished.
+        """
+        first, last = max(0, spans[0][1] - self._slack), spans[-1][2] + self._slack
+        leads = []
+        for word, start, end in spans:
+            barred = self._barred_nodes(word)
+            until = end + max(self._slack, (end - start) // 2)
+            exits = self._words.reset().advance(scores, AT_START, barred, until).exits
+            without = exits[-1] if at_end else self._words.best_score()
+
+            entries = np.append(AT_START, exits)[first : spans[0][1] + self._slack]
+            ends = keyword.reset().advance(keyword_scores[first:last], entries).exits
+            resume = max(first + 1, spans[-1][2] - self._slack)
+            exits = self._words.reset().advance(scores[resume:], ends[resume - first - 1 :]).exits
+            through = exits[-1] if at_end and len(exits) else self._words.best_score()
+            if last >= len(scores):
+                through = max(through, ends[-1])
+            leads.append(through - without if through > -np.inf else -np.inf)
+        return float(np.clip(min(leads), -_LARGEST_LEAD, _LARGEST_LEAD))
+
+    def _barred_nodes(self, word: Word) -> Ints:
+        """Homophones share these nodes, so they are barred too: nothing could tell them apart."""
+        if (key := tuple(word.pronunciations)) not in self._nodes:
+            nodes = (self._vocabulary.last_node(self._units, each) for each in key)
+            self._nodes[key] = np.array([node for node in nodes if node is not None], np.int32)
+        return self._nodes[key]

@@ -1,0 +1,1 @@
+"""Corpus layouts in, one `Utterance` record out."""

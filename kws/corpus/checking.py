@@ -1,0 +1,100 @@
+"""What keeps an utterance from being used, found before a long job starts."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from kws.base.errors import KwsError
+from kws.base.settings import Run
+from kws.base.types import SAMPLE_RATE, SECONDS_PER_HOUR, Seconds
+from kws.base.workers import Workers, progress
+from kws.corpus.records import Corpus, Utterance, in_groups, read_utterances
+from kws.text.normalising import transcript_words
+from kws.text.pronouncing import Pronouncer, Slot, fewest_phones
+
+MAX_UTTERANCE_SECONDS = 1200  # alignment holds an utterance's scores in memory
+_SECONDS_PER_PHONE = 0.03  # three states of one frame each
+
+
+def pronounce_transcripts(
+    utterances: Iterable[Utterance], pronouncer: Pronouncer, faults: list[str]
+) -> dict[Utterance, list[Slot]]:
+    transcripts = {}
+    for utterance in utterances:
+        try:
+            if not utterance.text:
+                raise KwsError("has no transcript")
+            transcripts[utterance] = pronouncer.pronounce(transcript_words(utterance.text))
+        except KwsError as error:
+            faults.append(f"{utterance.place}: {error}")
+    return transcripts
+
+
+def misfit(utterance: Utterance, slots: Sequence[Slot], samples: int) -> str | None:
+    """Why a transcript cannot be aligned with so many samples, if that is plain."""
+    seconds = samples / SAMPLE_RATE
+    if seconds > MAX_UTTERANCE_SECONDS:
+        return (
+            f"{utterance.place}: {seconds:.0f} s is past the limit of {MAX_UTTERANCE_SECONDS} s "
+            "for one transcript; cut it into segments"
+        )
+    phones = fewest_phones(slots)
+    if max(phones, 1) * _SECONDS_PER_PHONE > seconds:
+        return f"{utterance.place}: {phones} phones cannot fit in {seconds:.2f} s of audio"
+    return None
+
+
+def _check_audio(transcribed: Sequence[tuple[Utterance, list[Slot]]]) -> tuple[Seconds, list[str]]:
+    """Decode every utterance, since headers do not tell of damage."""
+    seconds, transcripts = 0.0, dict(transcribed)
+    faults: list[str] = []
+    for utterance, samples in read_utterances(list(transcripts), faults):
+        seconds += len(samples) / SAMPLE_RATE
+        if slots := transcripts[utterance]:
+            if fault := misfit(utterance, slots, len(samples)):
+                faults.append(fault)
+            elif not samples.any():
+                faults.append(f"{utterance.place}: the audio is digital silence")
+    return seconds, faults
+
+
+@dataclass
+class Survey:
+    corpus: Corpus
+    seconds: Seconds
+    words: Counter[str]
+    guessed: set[str]
+    faults: list[str]
+
+    def __str__(self) -> str:
+        utterances = self.corpus.utterances
+        examples = " ".join(sorted(self.guessed, key=lambda word: (-self.words[word], word))[:8])
+        facts = {
+            "layout": self.corpus.layout,
+            "utterances": len(utterances),
+            "speakers": len({utterance.speaker for utterance in utterances}),
+            "hours": f"{self.seconds / SECONDS_PER_HOUR:.2f}",
+            "words": f"{self.words.total()} ({len(self.words)} distinct)",
+            "guessed pronunciations": f"{len(self.guessed)} {f'({examples})' if examples else ''}",
+            "faults": len(self.faults),
+        }
+        return "\n".join(
+            [*(f"  {name}: {fact}".rstrip() for name, fact in facts.items()), *self.faults]
+        )
+
+
+def survey(corpus: Corpus, pronouncer: Pronouncer, run: Run) -> Survey:
+    found = Survey(corpus, 0, Counter(), set(), list(corpus.faults))
+    transcripts = pronounce_transcripts(corpus.utterances, pronouncer, found.faults)
+    for word in (word for slots in transcripts.values() for slot in slots for word in slot[0]):
+        found.words[word.text] += 1
+        found.guessed.update([word.text] * word.guessed)
+    groups = [
+        [(u, transcripts.get(u, [])) for u in group] for group in in_groups(corpus.utterances)
+    ]
+    with Workers(run) as workers, progress("checking", len(groups), "parts") as advance:
+        for seconds, faults in workers.map(_check_audio, groups):
+            found.seconds += seconds
+            found.faults += faults
+            advance(1)
+    return found

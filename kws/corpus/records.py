@@ -1,0 +1,94 @@
+"""What every layout is read into."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from kws.audio.reading import Source, read_spans
+from kws.base.errors import AudioError
+from kws.base.types import Floats, Seconds, Span, merge_spans
+
+WHOLE: Span = (0.0, math.inf)
+_UTTERANCES_PER_GROUP = 24
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    recording: str
+    source: Source
+    text: str | None  # None: there is no transcript
+    speaker: str
+    place: str  # file and line, for messages
+    start: Seconds = 0.0
+    end: Seconds = math.inf
+    channel: int | None = None  # from 1; None mixes the channels
+
+    @property
+    def files(self) -> tuple[str, str]:
+        """Its audio and its transcript, which no output may replace."""
+        return self.source.location, re.sub(r":\d+$", "", self.place)
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """Something to search. Hits outside its spans are left out."""
+
+    name: str
+    source: Source
+    spans: tuple[Span, ...] = (WHOLE,)
+    files: tuple[str, ...] = ()  # that it was read from
+
+
+@dataclass
+class Corpus:
+    layout: str
+    utterances: list[Utterance] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+
+def by_recording(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
+    """The utterances of each recording, in the order of their starts."""
+    groups: dict[tuple[str, Source], list[Utterance]] = {}
+    for utterance in utterances:
+        groups.setdefault((utterance.recording, utterance.source), []).append(utterance)
+    return [sorted(group, key=lambda utterance: utterance.start) for group in groups.values()]
+
+
+def recordings_of(utterances: Iterable[Utterance]) -> list[Recording]:
+    def recording(group: list[Utterance]) -> Recording:
+        first, spans = group[0], merge_spans([(u.start, u.end) for u in group])
+        return Recording(first.recording, first.source, tuple(spans), first.files)
+
+    return list(map(recording, by_recording(utterances)))
+
+
+def in_groups(utterances: Iterable[Utterance], *, absolute: bool = False) -> list[list[Utterance]]:
+    """Shares of work. A recording stays in one, so that it is read once."""
+    groups: list[list[Utterance]] = [[]]
+    for own in by_recording(utterances):
+        groups += [[]] if len(groups[-1]) >= _UTTERANCES_PER_GROUP else []
+        groups[-1] += [replace(u, source=u.source.absolute()) for u in own] if absolute else own
+    return groups
+
+
+def read_utterances(
+    utterances: Sequence[Utterance], faults: list[str]
+) -> Iterator[tuple[Utterance, Floats]]:
+    """Mono samples of each utterance that can be read; the others add to `faults`."""
+    for group in by_recording(utterances):
+        pieces = read_spans(group[0].source, [(u.start, u.end) for u in group])
+        for done, utterance in enumerate(group):
+            try:
+                samples = next(pieces)
+            except AudioError as error:
+                faults += [f"{lost.place}: {error}" for lost in group[done:]]
+                break
+            if not len(samples):
+                faults.append(f"{utterance.place}: no audio at {utterance.start:g} s")
+            elif utterance.channel is None:
+                yield utterance, samples.mean(axis=1) if samples.shape[1] > 1 else samples[:, 0]
+            elif utterance.channel > samples.shape[1]:
+                faults.append(f"{utterance.place}: the audio has no channel {utterance.channel}")
+            else:
+                yield utterance, samples[:, utterance.channel - 1]

@@ -1,0 +1,1 @@
+"""Hits against a reference: matching, metrics, sweeps and plots."""

@@ -1,0 +1,121 @@
+"""From a hits file, a reference and whatever else is at hand to judged trials."""
+
+import logging
+import math
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from kws.audio.reading import read_blocks
+from kws.base.errors import AudioError, KwsError
+from kws.base.types import SAMPLE_RATE, SECONDS_PER_HOUR, Seconds
+from kws.corpus.records import Recording
+from kws.evaluation.trials import Comparison, Trials, compare, excerpt_seconds, keyword_numbers
+from kws.formats.hits import Scope, keywords_of, read_hits, read_scope
+from kws.formats.references import Reference, read_ecf, read_reference
+from kws.text.keywords import distinct_keywords, read_keywords
+from kws.text.normalising import is_hangul
+
+log = logging.getLogger(__name__)
+
+
+def _audio_seconds(recording: Recording) -> Seconds:
+    """Only a span that runs to the end needs the audio."""
+    length = 0.0
+    if recording.spans[-1][1] == math.inf and recording.source.is_file:
+        with suppress(AudioError):
+            for block in read_blocks(recording.source):
+                length += len(block) / SAMPLE_RATE
+    return sum(
+        (max(length, start) if end == math.inf else end) - start for start, end in recording.spans
+    )
+
+
+def _seconds(scope: Scope | None, reference: Reference, hits_path: Path) -> Seconds:
+    if scope:
+        return sum(each.searched_seconds for each in scope.recordings)
+    if seconds := sum(map(_audio_seconds, reference.recordings)):
+        return seconds
+    ends: dict[str, Seconds] = {}
+    for word in reference.said:
+        ends[word.recording] = max(word.end, ends.get(word.recording, 0))
+    problem = f"{hits_path}: has no sidecar to say how much audio was searched"
+    if not 0 < (seconds := sum(ends.values())) < math.inf:
+        raise KwsError(f"{problem}; give --hours or --ecf")
+    hours = seconds / SECONDS_PER_HOUR
+    log.warning("%s; taking the %.3f h that the reference covers (see --hours)", problem, hours)
+    return seconds
+
+
+def compare_files(
+    hits_path: Path,
+    reference_path: Path,
+    *,
+    keywords: Path | None = None,
+    ecf: Path | None = None,
+    hours: float | None = None,
+) -> Comparison:
+    hits, scope, reference = (
+        read_hits(hits_path),
+        read_scope(hits_path),
+        read_reference(reference_path),
+    )
+    if not (scope or keywords):
+        log.warning(
+            "%s: has no sidecar, so keywords without hits are unknown; give --keywords", hits_path
+        )
+    listed = distinct_keywords(read_keywords(keywords)) if keywords else keywords_of(hits, scope)
+    if not listed:
+        raise KwsError(f"{keywords or hits_path}: names no keywords; give --keywords")
+    excerpts = read_ecf(ecf) if ecf else []
+    if hours:
+        seconds = hours * SECONDS_PER_HOUR
+    else:
+        seconds = excerpt_seconds(excerpts) if excerpts else _seconds(scope, reference, hits_path)
+    korean = any(
+        is_hangul(letter) for keyword in listed for word in keyword.words for letter in word
+    )
+    return compare(
+        hits,
+        reference.said,
+        listed,
+        language=scope.language if scope else "ko" if korean else "en",
+        seconds=seconds,
+        searched=scope.recordings if scope else (),
+        excerpts=excerpts,
+    )
+
+
+def marked_trials(hits_path: Path, marks_path: Path, hours: float | None) -> Trials:
+    """Trials of the hits that were marked by ear. Misses are right hits that a threshold rejects."""
+    hits, scope, marks = (
+        read_hits(hits_path),
+        read_scope(hits_path),
+        read_hits(marks_path, decision="mark"),
+    )
+    if not (scope or hours):
+        raise KwsError(
+            f"{hits_path}: has no sidecar to say how much audio was searched; give --hours"
+        )
+    verdicts = {(*mark[:3], round(mark.start, 2)): mark.accepted for mark in marks}
+    judged = [verdicts.get((*hit[:3], round(hit.start, 2))) for hit in hits]
+    if not (marked := np.array([verdict is not None for verdict in judged], bool)).any():
+        raise KwsError(f"{marks_path}: marks none of the hits in {hits_path}")
+    if unmarked := int((hits.score[~marked] >= hits.score[marked].min()).sum()):
+        log.warning(
+            "%d hits among the marked scores are unmarked, so false alarms may be more", unmarked
+        )
+    listed = keywords_of(hits, scope)
+    keyword = keyword_numbers(hits.keyword.names, listed)[hits.keyword.ids][marked]
+    right = np.array(judged, bool)[marked]
+    searched = sum(each.searched_seconds for each in scope.recordings) if scope else 0
+    return Trials(
+        [each.text for each in listed],
+        np.bincount(keyword[right], minlength=len(listed)),
+        hours * SECONDS_PER_HOUR if hours else searched,
+        keyword,
+        hits.score[marked],
+        hits.accepted[marked],
+        right,
+    )

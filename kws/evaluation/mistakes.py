@@ -1,0 +1,62 @@
+"""The misses and false alarms, each with what was really said."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import partial
+from typing import IO, NamedTuple
+
+from kws.base.types import Seconds
+from kws.evaluation.matching import UNMATCHED
+from kws.evaluation.trials import Comparison
+from kws.formats.references import ANY_CHANNEL
+from kws.formats.writing import tsv_text
+
+_CONTEXT = 0.15  # seconds; takes in the neighbouring words
+_MOST_WORDS = 100
+
+
+class Mistake(NamedTuple):
+    kind: str  # "miss" or "false alarm"
+    recording: str  # as the hits name it
+    channel: int
+    keyword: str
+    start: Seconds
+    end: Seconds
+    score: float | None  # None: the search proposed nothing there
+    said: str
+
+
+def words_around(
+    comparison: Comparison, recording: str, channel: int, start: Seconds, end: Seconds
+) -> str:
+    name, tracks = comparison.names.get(recording, recording), comparison.tracks
+    track = tracks.get((name, channel)) or tracks.get((name, ANY_CHANNEL), ())
+    last = bisect_left(track, end + _CONTEXT, key=lambda word: word.start)
+    near = track[max(0, last - _MOST_WORDS) : last]
+    return " ".join(word.text for word in near if word.end > start - _CONTEXT)
+
+
+def list_mistakes(comparison: Comparison) -> Iterator[Mistake]:
+    trials, said = comparison.trials, partial(words_around, comparison)
+    own_names = {theirs: own for own, theirs in comparison.names.items()}
+    trial_of = {found: i for i, found in enumerate(comparison.found.tolist()) if found != UNMATCHED}
+    for number, (keyword, recording, channel, start, end) in enumerate(comparison.occurrences):
+        trial = trial_of.get(number)
+        if trial is None or not trials.accepted[trial]:
+            score = None if trial is None else float(trials.score[trial])
+            name, words = own_names.get(recording, recording), said(recording, channel, start, end)
+            yield Mistake(
+                "miss", name, channel or 1, trials.keywords[keyword], start, end, score, words
+            )
+    for row in comparison.rows[trials.accepted & ~trials.right]:
+        hit = comparison.hits[row]
+        words = said(hit.recording, hit.channel, hit.start, hit.end)
+        yield Mistake("false alarm", *hit[:6], words)
+
+
+def write_mistakes(comparison: Comparison, file: IO[str]) -> None:
+    file.write("\t".join(Mistake._fields) + "\n")
+    for kind, recording, channel, keyword, start, end, score, said in list_mistakes(comparison):
+        numbers = [f"{start:.2f}", f"{end:.2f}", "" if score is None else str(score)]
+        cells = [kind, recording, str(channel), keyword, *numbers, said]
+        file.write("\t".join(map(tsv_text, cells)) + "\n")

@@ -1,0 +1,50 @@
+"""Choosing a threshold from a curve, and writing it in a form that `kws detect` takes back."""
+
+from typing import NamedTuple
+
+from kws.base.errors import KwsError
+from kws.evaluation.metrics import PAPER_RATE, Curve, Point, by_keyword, sweep
+from kws.evaluation.trials import Trials
+from kws.formats.hits import SCORE_DIGITS, Scope
+from kws.formats.writing import tsv_text
+
+
+class Goal(NamedTuple):
+    fa_per_hour: float | None = None
+    mdr: float | None = None
+
+    def point(self, curve: Curve) -> Point:
+        if self.mdr is None:
+            return curve.at_rate(PAPER_RATE if self.fa_per_hour is None else self.fa_per_hour)
+        if point := curve.at_mdr(self.mdr):
+            return point
+        raise KwsError(
+            f"no threshold gets down to {self.mdr:.1%} misses, since {curve.mdr[-1]:.1%} are not "
+            "among the candidates; detect with --all and a wider search.margin"
+        )
+
+    def advice(self, point: Point) -> str:
+        figures = f"MDR {point.mdr:.1%} at {point.fa_per_kw_hr:.3f} FA/KW/HR"
+        return f"{figures}: --threshold {point.threshold:.{SCORE_DIGITS}f}"
+
+
+def settings_file(point: Point, scope: Scope | None) -> str:
+    measure = f"  measure: {scope.measure}\n" if scope else ""
+    return f"confidence:\n{measure}  threshold: {point.threshold:.{SCORE_DIGITS}f}\n"
+
+
+def keyword_table(trials: Trials, goal: Goal, scope: Scope | None) -> str:
+    """A keyword that was never found rightly, or cannot reach the goal, gets the common one."""
+    common = goal.point(sweep(trials))
+    searched = {keyword.text: keyword for keyword in scope.keywords} if scope else {}
+    lines = ["keyword\tthreshold\tphones\tkwid\n"]
+    for one in by_keyword(trials):
+        curve, text = sweep(one), one.keywords[0]
+        reachable = one.right.any() and (goal.mdr is None or curve.at_mdr(goal.mdr))
+        point = goal.point(curve) if reachable else common
+        threshold = f"{(point if point.correct else common).threshold:.{SCORE_DIGITS}f}"
+        phones, nist_id = (
+            (searched[text].phones, searched[text].id) if text in searched else ((), "")
+        )
+        lines += [f"{tsv_text(text)}\t{threshold}\t{each}\t{nist_id}\n" for each in phones or [""]]
+    return "".join(lines)

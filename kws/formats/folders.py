@@ -1,0 +1,113 @@
+"""Hits out, as a folder: a TextGrid or Audacity label file for each recording, or a clip each.
+
+Each writer returns a message for every recording whose audio it needed and could not read.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import soundfile as sf
+
+from kws.audio.reading import Source, read_spans
+from kws.base.errors import AudioError
+from kws.base.files import distinct_names, refuse_overwrite, replacing, safe_name, write_text
+from kws.base.types import SAMPLE_RATE, Floats, Seconds
+from kws.corpus.layouts import without_audio_suffix
+from kws.formats.hits import Hit, Searched, in_time_order
+
+CLIP_MARGIN = 0.5  # seconds on either side
+
+
+def by_recording(hits: Iterable[Hit]) -> dict[str, list[Hit]]:
+    """Each recording's hits, in the order of their starts."""
+    groups: dict[str, list[Hit]] = {}
+    for hit in in_time_order(hits):
+        groups.setdefault(hit.recording, []).append(hit)
+    return groups
+
+
+def _named_groups(hits: Iterable[Hit]) -> Iterator[tuple[str, list[Hit]]]:
+    groups = by_recording(hits)
+    return zip(file_names(groups), groups.values(), strict=True)
+
+
+def file_names(recordings: Iterable[str]) -> list[str]:
+    """Without folders, unless two would then be alike."""
+    paths = [without_audio_suffix(recording) for recording in recordings]
+    bare = [Path(path).name for path in paths]
+    return distinct_names(bare if len(set(bare)) == len(bare) else paths)
+
+
+def write_audacity(folder: Path, hits: Iterable[Hit], _: Mapping[str, Searched]) -> list[str]:
+    for name, group in _named_groups(hits):
+        stereo = any(hit.channel > 1 for hit in group)
+        lines = [
+            f"{hit.start:.6f}\t{hit.end:.6f}\t{hit.keyword} {hit.score:.2f}"
+            + (f" (channel {hit.channel})\n" if stereo else "\n")
+            for hit in group
+        ]
+        # Not NAME.txt: beside the audio, that is its transcript.
+        write_text(folder / f"{name}.labels.txt", "".join(lines))
+    return []
+
+
+def write_textgrids(
+    folder: Path, hits: Iterable[Hit], searched: Mapping[str, Searched]
+) -> list[str]:
+    from praatio.textgrid import IntervalTier, Textgrid
+
+    for name, group in _named_groups(hits):
+        known = searched.get(group[0].recording)
+        seconds = max(known.seconds if known else 0, *(hit.end for hit in group))
+        grid = Textgrid()
+        for title, tier in _tiers(group).items():
+            entries = [(hit.start, hit.end, hit.keyword) for hit in tier if hit.end > hit.start]
+            grid.addTier(IntervalTier(title, entries, 0, seconds))
+        # Not NAME.TextGrid, which may be someone's annotation of the same audio.
+        with replacing(folder / f"{name}.hits.TextGrid") as scratch:
+            grid.save(str(scratch), "long_textgrid", includeBlankSpaces=True)
+    return []
+
+
+def _tiers(hits: Sequence[Hit]) -> dict[str, list[Hit]]:
+    """A tier for each channel, and more where hits overlap, since a tier's intervals cannot."""
+    tiers: dict[str, list[Hit]] = {}
+    for hit in hits:
+        for layer in range(1, len(hits) + 1):
+            title = f"keywords channel {hit.channel}" + (f" layer {layer}" if layer > 1 else "")
+            if not (tier := tiers.setdefault(title, [])) or tier[-1].end <= hit.start:
+                tier.append(hit)
+                break
+    return tiers
+
+
+def clip_start(hit: Hit) -> Seconds:
+    return max(0, hit.start - CLIP_MARGIN)
+
+
+def read_clips(audio: str, hits: Sequence[Hit]) -> Iterator[Floats]:
+    """The audio around each of one recording's hits, which must be in order."""
+    if not audio:
+        raise AudioError(f"{hits[0].recording}: its audio file is not known")
+    spans = [(clip_start(hit), hit.end + CLIP_MARGIN) for hit in hits]
+    for hit, samples in zip(hits, read_spans(Source(audio), spans), strict=True):
+        yield samples[:, min(hit.channel, samples.shape[1]) - 1].clip(-1, 1)
+
+
+def write_clips(folder: Path, hits: Iterable[Hit], searched: Mapping[str, Searched]) -> list[str]:
+    failures = []
+    for name, group in _named_groups(hits):
+        audio = searched[group[0].recording].audio if group[0].recording in searched else ""
+        try:
+            for hit, samples in zip(group, read_clips(audio, group), strict=True):
+                clip = f"{name}_{hit.channel}_{hit.start:.2f}.wav"
+                path = folder / (safe_name(hit.keyword) or "_") / clip
+                refuse_overwrite(path, [audio])
+                with replacing(path) as scratch:
+                    sf.write(scratch, samples, SAMPLE_RATE, subtype="PCM_16")
+        except AudioError as error:
+            failures.append(str(error))
+    return failures
+
+
+FOLDER_WRITERS = {"textgrid": write_textgrids, "audacity": write_audacity, "clips": write_clips}

@@ -1,0 +1,209 @@
+"""Hits, and the sidecar that says what was searched for and in what."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from kws.base.errors import KwsError, check_format
+from kws.base.files import read_lines, read_text, write_text
+from kws.base.tables import Table, parse_table, without_spreadsheet_guard
+from kws.base.types import Flags, Floats, Ints, Seconds, Span
+from kws.base.xml import parse_xml
+from kws.corpus.layouts import parse_channel
+from kws.text.keywords import Keyword, distinct_keywords
+
+FORMAT = 1
+SCORE_DIGITS = 6
+_TRUTHS = {
+    "yes": True,
+    "true": True,
+    "1": True,
+    "y": True,
+    "right": True,
+    "": True,
+} | dict.fromkeys(["no", "false", "0", "n", "wrong"], False)
+
+
+class Hit(NamedTuple):
+    recording: str
+    channel: int  # from 1
+    keyword: str
+    start: Seconds
+    end: Seconds
+    score: float
+    accepted: bool
+
+
+class Searched(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    seconds: Seconds
+    audio: str = ""  # an absolute path, if it was a file
+    spans: list[Span] = []  # if only parts were searched
+
+    @property
+    def searched_seconds(self) -> Seconds:
+        return sum(end - start for start, end in self.spans) if self.spans else self.seconds
+
+
+class Scope(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    language: str
+    measure: str
+    threshold: float
+    complete: bool  # rejected candidates were kept too
+    keywords: list[Keyword]
+    recordings: list[Searched]
+
+
+class Labels(NamedTuple):
+    """A column of text, as an index into its distinct values."""
+
+    names: list[str]
+    ids: Ints
+
+    @classmethod
+    def of(cls, cells: Sequence[str]) -> "Labels":
+        numbers = {name: i for i, name in enumerate(dict.fromkeys(cells))}
+        return cls(list(numbers), np.fromiter(map(numbers.__getitem__, cells), int, len(cells)))
+
+
+@dataclass(frozen=True)
+class HitTable:
+    """Hits by column, so that a million of them are quick."""
+
+    recording: Labels
+    channel: Ints
+    keyword: Labels
+    start: Floats
+    end: Floats
+    score: Floats
+    accepted: Flags
+
+    @classmethod
+    def of(cls, hits: Iterable[Hit]) -> "HitTable":
+        columns = list(zip(*hits, strict=True)) or [()] * len(Hit._fields)
+        recording, channel, keyword, start, end, score, accepted = columns
+        start_end_score = (np.array(column, float) for column in (start, end, score))
+        named = (Labels.of(recording), np.array(channel, int), Labels.of(keyword))
+        return cls(*named, *start_end_score, accepted=np.array(accepted, bool))  # type: ignore[misc]
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    def __getitem__(self, row: int) -> Hit:
+        return Hit(
+            self.recording.names[self.recording.ids[row]],
+            int(self.channel[row]),
+            self.keyword.names[self.keyword.ids[row]],
+            float(self.start[row]),
+            float(self.end[row]),
+            float(self.score[row]),
+            bool(self.accepted[row]),
+        )
+
+    def __iter__(self) -> Iterator[Hit]:
+        return map(self.__getitem__, range(len(self)))
+
+
+def in_time_order(hits: Iterable[Hit]) -> list[Hit]:
+    return sorted(hits, key=lambda hit: (hit.recording, hit.start, hit.channel, hit.keyword))
+
+
+def keywords_of(hits: HitTable, scope: Scope | None) -> list[Keyword]:
+    """Those that were searched for or, without a sidecar, those that were found."""
+    return scope.keywords if scope else distinct_keywords(map(Keyword, hits.keyword.names))
+
+
+def sidecar_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.json")
+
+
+def write_scope(hits_path: Path, scope: Scope) -> None:
+    write_text(sidecar_of(hits_path), json.dumps(msgspec.to_builtins(scope), ensure_ascii=False))
+
+
+def read_scope(hits_path: Path) -> Scope | None:
+    if not (path := sidecar_of(hits_path)).is_file():
+        return None
+    try:
+        values = json.loads(path.read_text("utf-8", "surrogateescape"))
+        check_format(path, "sidecar", values.get("format"), FORMAT)
+        return msgspec.convert(values, Scope)
+    except (ValueError, AttributeError, RecursionError) as error:
+        raise KwsError(f"{path}: the sidecar is damaged ({error}); remove it") from error
+
+
+def read_hits(path: Path, *, decision: str = "accepted") -> HitTable:
+    """TSV, CSV, JSONL or a NIST kwslist. `decision` names the column of yes and no."""
+    text = read_text(path)
+    columns = {name: [name] for name in Hit._fields} | {"accepted": [decision]}
+    required = ["recording", "keyword", "start", "end", "score"]
+    table: Table | None
+    if (first := text[:100].lstrip()[:1]) == "<":
+        table = _kwslist_table(path, text)
+    elif first == "{" or (not first and path.suffix == ".jsonl"):
+        table = _jsonl_table(path)
+    elif not (table := parse_table(path, text, columns, required)):
+        raise KwsError(f"{path}:1: expected a header with {', '.join(Hit._fields)}")
+    if decision != "accepted" and "accepted" not in table.columns:
+        raise KwsError(f'{path}:1: expected a column "{decision}"')
+    return _typed(table)
+
+
+def _typed(table: Table) -> HitTable:
+    def labels(name: str, default: str = "") -> Labels:
+        names, ids = Labels.of(table.columns.get(name) or [default] * len(table.lines))
+        return Labels([without_spreadsheet_guard(text) for text in names], ids)
+
+    def place_of(column: Labels, index: int) -> str:
+        return table.place(int((column.ids == index).argmax()))
+
+    channels, decisions = labels("channel", "1"), labels("accepted")
+    numbers = [
+        parse_channel(text or "1", place_of(channels, i)) for i, text in enumerate(channels.names)
+    ]
+    for i, text in enumerate(decisions.names):
+        if text.lower() not in _TRUTHS:
+            raise KwsError(f'{place_of(decisions, i)}: expected yes or no, not "{text}"')
+    start, end = table.numbers("start"), table.numbers("end")
+    if (end < start).any():
+        raise KwsError(f"{table.place(int((end < start).argmax()))}: the hit ends before it starts")
+    return HitTable(
+        labels("recording"),
+        np.array(numbers, int)[channels.ids],
+        labels("keyword"),
+        start,
+        end,
+        table.numbers("score"),
+        np.array([_TRUTHS[text.lower()] for text in decisions.names], bool)[decisions.ids],
+    )
+
+
+def _jsonl_table(path: Path) -> Table:
+    table = Table(path, [], {name: [] for name in Hit._fields})
+    for place, line in read_lines(path):
+        try:
+            row = json.loads(line)
+            for name, cells in table.columns.items():
+                cells.append(str(row.get(name, "")))
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise KwsError(f"{place}: expected one JSON object on each line") from error
+        table.lines.append(int(place.rpartition(":")[2]))
+    return table
+
+
+def _kwslist_table(path: Path, text: str) -> Table:
+    """Keywords are named by their ids, and places count hits, not lines."""
+    attributes = {"recording": "file", "channel": "channel", "start": "tbeg", "end": "dur"}
+    attributes |= {"score": "score", "accepted": "decision"}
+    terms = parse_xml(path, text, "kwslist").iter("detected_kwlist")
+    hits = [(term.get("kwid", ""), hit) for term in terms for hit in term.iter("kw")]
+    columns = {name: [hit.get(key, "") for _, hit in hits] for name, key in attributes.items()}
+    table = Table(path, list(range(1, len(hits) + 1)), columns | {"keyword": [k for k, _ in hits]})
+    table.columns["end"] = list(map(str, (table.numbers("start") + table.numbers("end")).round(6)))
+    return table

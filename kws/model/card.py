@@ -1,0 +1,51 @@
+"""model.yaml: what a model is, how it was made and whom it owes."""
+
+from pathlib import Path
+
+import msgspec
+
+from kws.base import yaml
+from kws.base.config import apply_changes, changes_from
+from kws.base.errors import KwsError, check_format
+from kws.base.files import write_text
+from kws.base.settings import Config
+
+FORMAT = 1
+CARD = "model.yaml"
+
+
+class Data(msgspec.Struct, frozen=True):
+    corpora: list[str]
+    hours: float
+    speakers: int
+    utterances: int
+    skipped: int
+    held_out_hours: float
+    held_out_speakers: list[str]
+
+
+class Card(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    scorers: dict[str, str]  # each one's name and a digest of its weights
+    phones: str
+    data: Data
+    figures: dict[str, float]  # on the held-out speakers
+    config: Config
+
+
+def read_card(folder: Path) -> Card:
+    if not (path := folder / CARD).is_file():
+        raise KwsError(f"{folder}: not a model folder (it has no {CARD}); `kws train` makes one")
+    document = yaml.Document(path)
+    check_format(path, "model", document.values.get("format"), FORMAT)
+    try:
+        card = msgspec.convert(document.values | {"config": {}}, Card, strict=False)
+        places = {key.removeprefix("config."): place for key, place in document.places.items()}
+        changes = list(changes_from(document.values["config"], places))
+    except (msgspec.ValidationError, KeyError, AttributeError) as error:
+        raise KwsError(f"{path}: the card is damaged ({error}); copy the model again") from error
+    return msgspec.structs.replace(card, config=apply_changes(card.config, changes))
+
+
+def write_card(folder: Path, card: Card) -> None:
+    write_text(folder / CARD, yaml.dump(msgspec.to_builtins(card)))

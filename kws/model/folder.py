@@ -1,0 +1,117 @@
+"""A model's files. Each part is read when it is first needed."""
+
+import gzip
+import hashlib
+import zlib
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from msgspec.structs import replace
+
+from kws.acoustic.gmm import Gmm
+from kws.acoustic.network import Network
+from kws.acoustic.scorer import Scorer
+from kws.base.errors import KwsError
+from kws.base.files import load_arrays, replacing, save_arrays
+from kws.base.settings import Config
+from kws.base.types import Floats
+from kws.confidence.calibration import Calibration
+from kws.confidence.paper import AntiPhones
+from kws.confidence.rivals import Vocabulary
+from kws.model.card import read_card
+from kws.text.guessing import Guesser
+from kws.text.lexicon import Lexicon
+from kws.text.pronouncing import Pronouncer
+
+BUNDLED = Path(__file__).parent.parent / "bundled" / "english"
+Part = TypeVar("Part")
+
+
+def save_part(folder: Path, name: str, arrays: Mapping[str, Any]) -> str:
+    """Returns a digest of the file. Weights are left uncompressed, since they barely shrink."""
+    path = folder / f"{name}.npz"
+    save_arrays(path, arrays, compress=name not in ("gmm", "network"))
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
+def save_lines(folder: Path, name: str, lines: Iterable[str]) -> None:
+    with replacing(folder / f"{name}.txt.gz") as scratch:
+        scratch.write_bytes(gzip.compress("\n".join(lines).encode(), mtime=0))
+
+
+class Model:
+    """A trained model. With no folder, the bundled English one."""
+
+    def __init__(self, folder: str | PathLike[str] | None = None) -> None:
+        self.folder = BUNDLED if folder is None else Path(folder)
+        self.card = read_card(self.folder)
+
+    @property
+    def digest(self) -> str:
+        """Differs between any two models."""
+        return hashlib.sha256(repr(self.card).encode()).hexdigest()[:16]
+
+    def fitted(self, config: Config) -> Config:
+        """`config`, but with what training has fixed. So one file can serve every command."""
+        own = self.card.config
+        if config.features != own.features:
+            raise KwsError(f"{self.folder}: was trained with other feature settings; see its card")
+        return replace(config, text=own.text)
+
+    @cached_property
+    def pronouncer(self) -> Pronouncer:
+        return Pronouncer(
+            self.card.config.text.language,
+            Lexicon(self._lines("lexicon")),
+            lambda: self._part("spelling", lambda arrays: Guesser(**arrays)),
+        )
+
+    @cached_property
+    def log_priors(self) -> dict[str, float]:
+        """Of the competing words."""
+        return {word: float(value) for word, value in map(str.split, self._lines("priors"))}
+
+    @cached_property
+    def usual_spectrum(self) -> Floats:
+        return self._part("frontend", lambda arrays: np.asarray(arrays["usual_spectrum"]))
+
+    @cached_property
+    def gmm(self) -> Gmm:
+        return self._part("gmm", Gmm.from_arrays)
+
+    @cached_property
+    def network(self) -> Network:
+        if "network" not in self.card.scorers:
+            raise KwsError(f"{self.folder}: has no network; train it with network.epochs above 0")
+        return self._part("network", Network.from_arrays)
+
+    @cached_property
+    def anti_phones(self) -> AntiPhones:
+        return self._part("anti-phones", AntiPhones.from_arrays)
+
+    def scorer(self, name: str) -> Scorer:
+        return self.gmm if name == "gmm" else self.network
+
+    def vocabulary(self, scorer: str) -> Vocabulary:
+        return self._part(f"{scorer}-rivals", Vocabulary.from_arrays)
+
+    def calibration(self, scorer: str) -> Calibration:
+        return self._part(f"{scorer}-calibration", Calibration.from_arrays)
+
+    def _part(self, name: str, build: Callable[[dict[str, Any]], Part]) -> Part:
+        path = self.folder / f"{name}.npz"
+        try:
+            return build(load_arrays(path))
+        except (KeyError, TypeError) as error:
+            raise KwsError(f"{path}: holds the wrong arrays; copy the model again") from error
+
+    def _lines(self, name: str) -> list[str]:
+        path = self.folder / f"{name}.txt.gz"
+        try:
+            return gzip.decompress(path.read_bytes()).decode().splitlines()
+        except (OSError, EOFError, zlib.error, UnicodeDecodeError) as error:
+            raise KwsError(f"{path}: missing or damaged; copy the model again") from error

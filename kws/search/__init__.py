@@ -1,0 +1,1 @@
+"""Token passing, and the graphs that it runs on."""

@@ -1,0 +1,1 @@
+"""The stages joined up: audio or an index in, hits out."""

@@ -1,0 +1,100 @@
+"""`kws pronounce`: what the search will make of a keyword."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, product
+from typing import NamedTuple
+
+from kws.confidence.candidates import Query
+from kws.confidence.confusions import Rival, nearest_rivals
+from kws.confidence.distances import bhattacharyya_distances
+from kws.model.folder import Model
+from kws.spotting.engine import Engine
+from kws.spotting.queries import make_queries
+from kws.text.keywords import Keyword
+from kws.text.lexicon import Phones
+from kws.text.pronouncing import Word, rival_words
+
+log = logging.getLogger(__name__)
+
+FEWEST_RELIABLE_PHONES = 4
+_MOST_SHOWN = 8
+
+
+class Explanation(NamedTuple):
+    keyword: str
+    pronunciations: list[str]
+    guessed: list[str]  # the words that are not in the lexicon
+    homophones: list[str]
+    rivals: list[str]
+    too_short: bool
+
+    def __str__(self) -> str:
+        facts = {
+            "phones": " | ".join(self.pronunciations),
+            "guessed from spelling": ", ".join(self.guessed),
+            "sounds the same as": ", ".join(self.homophones),
+            "may be confused with": ", ".join(self.rivals),
+            "length": "too short to be reliable; try a longer phrase"
+            if self.too_short
+            else "enough",
+        }
+        return "\n".join(
+            [self.keyword, *(f"  {name}: {fact}" for name, fact in facts.items() if fact)]
+        )
+
+
+def _ways_of_saying(query: Query) -> list[Phones]:
+    def joined(parts: Iterable[Iterable[Phones]]) -> list[Phones]:
+        choices = product(*(dict.fromkeys(part) for part in parts))
+        return [sum(choice, ()) for choice in islice(choices, _MOST_SHOWN)]
+
+    def of_reading(words: Sequence[Word]) -> list[Phones]:
+        return joined([each.phones for each in word.pronunciations] for word in words)
+
+    return joined([way for words in slot for way in of_reading(words)] for slot in query.slots)
+
+
+def _guessed_words(query: Query) -> list[str]:
+    words = (word for slot in query.slots for way in slot for word in way)
+    return list(dict.fromkeys(word.text for word in words if word.guessed))
+
+
+def announce(engine: Engine) -> None:
+    """Log what was decided for the user."""
+    for query in filter(_guessed_words, engine.hunt.queries):
+        ways = " or ".join(f"/{' '.join(way)}/" for way in _ways_of_saying(query))
+        log.info('"%s" is not in the lexicon; guessing %s', query.keyword.text, ways)
+    settings = engine.config.confidence
+    chosen = settings.threshold is None and (
+        settings.fa_per_hour or settings.measure != "calibrated"
+    )
+    log.log(logging.INFO if chosen else logging.DEBUG, "threshold %g", engine.threshold)
+
+
+def explain(model: Model, keywords: Sequence[Keyword]) -> Iterator[Explanation]:
+    queries = make_queries(keywords, model.pronouncer, model.log_priors, model.gmm)
+    phones = model.gmm.units.speech_phones
+    ids = {phone: i for i, phone in enumerate(phones)}
+    distances = bhattacharyya_distances(model.anti_phones.monophones)
+    vocabulary = [
+        Rival(word.text, [ids[phone] for phone in each.phones], log_prior)
+        for word, log_prior in rival_words(model.log_priors, model.pronouncer, phones)
+        for each in word.pronunciations
+    ]
+    for query in queries:
+        ways, text = _ways_of_saying(query), " ".join(query.keyword.words)
+        own = [[ids[phone] for phone in way] for way in ways]
+        homophones = {rival.text for rival in vocabulary if rival.phones in own} - {text}
+        others = [
+            rival for rival in vocabulary if rival.text != text and rival.text not in homophones
+        ]
+        rivals = [r for r in nearest_rivals(own[0], others, distances, _MOST_SHOWN) if r != text]
+        yield Explanation(
+            query.keyword.text,
+            [" ".join(way) for way in ways],
+            _guessed_words(query),
+            sorted(homophones),
+            rivals,
+            query.length < FEWEST_RELIABLE_PHONES,
+        )

@@ -1,0 +1,1 @@
+"""From text to phones: the normaliser, lexicons, languages and keyword lists."""

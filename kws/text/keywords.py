@@ -1,0 +1,131 @@
+"""Keyword lists: a phrase on each line, perhaps with its /phones/; a table; or a NIST kwlist."""
+
+import csv
+import logging
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kws.base.errors import KwsError, raise_faults
+from kws.base.files import MEGABYTE, read_text
+from kws.base.tables import heading, parse_number, parse_table
+from kws.base.xml import parse_xml
+from kws.text.lexicon import Lexicon
+from kws.text.normalising import to_words
+
+MAX_KEYWORDS = 100_000
+MAX_KEYWORD_LENGTH = 200
+log = logging.getLogger(__name__)
+
+_COLUMNS = {
+    "keyword": ["keyword", "keywords", "kwtext", "word", "term", "phrase"],
+    "phones": ["phones", "pronunciation"],
+    "threshold": ["threshold"],
+    "id": ["kwid"],
+}
+_WITH_SLASHES = re.compile(r"(.*?)\s*/([^/]+)/")
+_POCKETSPHINX_THRESHOLD = re.compile(r"\s*[\d.]+(e[-+]?\d+)?\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Keyword:
+    text: str  # as the user spelt it
+    place: str = "keywords"
+    phones: tuple[str, ...] = ()  # inline pronunciations, unparsed
+    threshold: float | None = None
+    id: str = ""  # in a NIST kwlist
+    lexicon: tuple[str, ...] = ()  # the lines of the user's own lexicon that concern it
+
+    @property
+    def words(self) -> list[str]:
+        return to_words(self.text)
+
+
+def parse_keyword(line: str, place: str) -> Keyword:
+    text = " ".join(line.split())
+    if len(text) <= 5 * MAX_KEYWORD_LENGTH and (match := _WITH_SLASHES.fullmatch(text)):
+        if not _POCKETSPHINX_THRESHOLD.fullmatch(match[2]):
+            return Keyword(match[1], place, (match[2],))
+        log.warning(
+            "%s: /%s/ is a PocketSphinx threshold and is not used; scores here are "
+            "probabilities, so see --threshold",
+            place,
+            match[2],
+        )
+        text = match[1]
+    return Keyword(text, place)
+
+
+def read_keywords(path: Path) -> list[Keyword]:
+    text = read_text(path, 64 * MEGABYTE)
+    if re.match(r"\s*<(\?xml|kwlist|!)", text):
+        return [
+            Keyword(
+                " ".join(term.findtext("kwtext", "").split()), str(path), id=term.get("kwid", "")
+            )
+            for term in parse_xml(path, text, "kwlist").iter("kw")
+        ]
+    if _has_header(text, path) and (table := parse_table(path, text, _COLUMNS, ["keyword"])):
+        rows = [(place, row) for place, row in table.rows() if not row["keyword"].startswith("#")]
+        return [_from_row(place, row) for place, row in rows]
+    lines = (_without_decoration(line) for line in text.split("\n"))
+    return [parse_keyword(line, f"{path}:{n}") for n, line in enumerate(lines, 1) if line]
+
+
+def _has_header(text: str, path: Path) -> bool:
+    """A line that says "word" alone is a keyword, unless the file is named as a table."""
+    headings = {name for names in _COLUMNS.values() for name in names}
+    for line in text.split("\n", 10)[:10]:
+        cells = [heading(cell.strip('" ')) for cell in re.split("[\t,;|]", line) if cell.strip()]
+        is_table = len(cells) > 1 or path.suffix.lower() in (".csv", ".tsv")
+        if is_table and headings & set(cells) and not line.startswith("#"):
+            return True
+    return False
+
+
+def _without_decoration(line: str) -> str:
+    """A line without its comment, and without the quotes and empty cells of a spreadsheet."""
+    line = re.sub(r"(^|\s)#.*", "", line).strip().strip(",;\t ")
+    quoted = line.startswith('"') and line.endswith('"') and len(line) < MAX_KEYWORD_LENGTH
+    return " ".join(next(csv.reader([line]))) if quoted else line
+
+
+def _from_row(place: str, row: dict[str, str]) -> Keyword:
+    keyword = parse_keyword(row["keyword"], place)
+    given = row.get("threshold")
+    return replace(
+        keyword,
+        phones=(row["phones"].strip("/"),) if row.get("phones") else keyword.phones,
+        threshold=parse_number(given, "threshold", place) if given else None,
+        id=row.get("id", ""),
+    )
+
+
+def distinct_keywords(keywords: Iterable[Keyword]) -> list[Keyword]:
+    """Check the limits, and merge keywords that normalise alike under their first spelling."""
+    merged: dict[str, Keyword] = {}
+    faults = []
+    for keyword in keywords:
+        if len(keyword.text) > MAX_KEYWORD_LENGTH:
+            faults.append(
+                f"{keyword.place}: longer than the limit of {MAX_KEYWORD_LENGTH} characters; "
+                "give one keyword on each line"
+            )
+        elif not (key := " ".join(keyword.words)):
+            faults.append(f'{keyword.place}: "{keyword.text}" holds no word')
+        elif first := merged.get(key):
+            merged[key] = replace(first, phones=first.phones + keyword.phones)
+        else:
+            merged[key] = keyword
+        if len(merged) > MAX_KEYWORDS:
+            raise KwsError(f"{keyword.place}: past the limit of {MAX_KEYWORDS:,} keywords")
+    raise_faults(faults)
+    return list(merged.values())
+
+
+def with_lexicon(keywords: Iterable[Keyword], lexicon: Lexicon) -> list[Keyword]:
+    def own_lines(keyword: Keyword) -> tuple[str, ...]:
+        return tuple(Lexicon.of((w, p) for w in keyword.words for p in lexicon.lookup(w)).lines)
+
+    return [replace(keyword, lexicon=own_lines(keyword)) for keyword in keywords]

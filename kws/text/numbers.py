@@ -1,0 +1,122 @@
+"""The ways in which a word with digits or signs is read aloud, the likeliest first."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import islice, product
+
+from kws.text.normalising import to_words
+
+MAX_READINGS = 8
+_LONGEST_NUMBER = 15  # digits; longer ones are read one digit at a time
+_NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
+
+_ENGLISH_SIGNS = {"%": "percent", "&": "and", "+": "plus"}
+_KOREAN_SIGNS = {"%": "퍼센트", "&": "앤", "+": "플러스"}
+_KOREAN_LETTERS = dict(
+    zip(
+        "abcdefghijklmnopqrstuvwxyz",
+        ["에이", "비", "씨", "디", "이", "에프", "지", "에이치", "아이", "제이", "케이", "엘", "엠", "엔", "오", "피", "큐", "알", "에스", "티", "유", "브이", "더블유", "엑스", "와이", "제트"],
+        strict=True,
+    )
+)
+_KOREAN_UNITS = {"m": "미터", "km": "킬로미터", "cm": "센티미터", "kg": "킬로그램", "g": "그램"}
+_SINO_DIGITS = "영일이삼사오육칠팔구"
+_NATIVE_TENS = ["", "열", "스물", "서른", "마흔", "쉰", "예순", "일흔", "여든", "아흔"]
+_NATIVE_ONES = ["", "하나", "둘", "셋", "넷", "다섯", "여섯", "일곱", "여덟", "아홉"]
+_BEFORE_COUNTER = {"하나": "한", "둘": "두", "셋": "세", "넷": "네", "스물": "스무"}
+_NATIVE_COUNTERS = re.compile("개(?![월국년])|명|살|시|마리|가지|번째|곳|사람|권|잔|배|달")
+
+
+def _combinations(parts: Sequence[Sequence[str]], joiner: str) -> list[list[str]]:
+    texts = dict.fromkeys(joiner.join(choice) for choice in islice(product(*parts), MAX_READINGS))
+    return [to_words(text) for text in texts]
+
+
+def _english_number(digits: str, suffix: str) -> list[str]:
+    from num2words import num2words
+
+    def one_by_one(digits: str) -> str:
+        return " ".join(num2words(int(digit)) for digit in digits)
+
+    whole, _, fraction = digits.replace(",", "").partition(".")
+    spelt = [one_by_one(whole), one_by_one(whole).replace("zero", "oh")]
+    if len(whole) > _LONGEST_NUMBER or (len(whole) > 1 and whole[0] == "0"):
+        return [f"{way} point {one_by_one(fraction)}" if fraction else way for way in spelt]
+    cardinal = num2words(int(whole), to="ordinal" if suffix not in ("", "s") else "cardinal")
+    ways = [cardinal.replace(" and ", " "), cardinal]
+    if fraction:
+        return [f"{ways[0]} point {one_by_one(fraction)}"]
+    if len(digits) == 4 and suffix in ("", "s"):
+        ways.insert(0, num2words(int(whole), to="year"))
+    if suffix == "s":
+        return [re.sub("y$", "ie", way) + "s" for way in ways]
+    return ways + spelt if len(digits) > 2 and digits == whole and not suffix else ways
+
+
+def english_readings(word: str) -> list[list[str]]:
+    parts = [
+        _english_number(digits, suffix) if digits else [_ENGLISH_SIGNS.get(other, other)]
+        for digits, suffix, other in re.findall(rf"({_NUMBER})(st|nd|rd|th|s$)?|(\D+)", word)
+    ]
+    return [words for words in _combinations(parts, " ") if words]
+
+
+def _sino_korean(number: int) -> str:
+    for size, name in [
+        (10**12, "조"),
+        (10**8, "억"),
+        (10**4, "만"),
+        (1000, "천"),
+        (100, "백"),
+        (10, "십"),
+    ]:
+        if number >= size:
+            count, rest = divmod(number, size)
+            head = "" if count == 1 and size <= 10**4 else _sino_korean(count)
+            return head + name + (_sino_korean(rest) if rest else "")
+    return _SINO_DIGITS[number]
+
+
+def _korean_number(digits: str, following: str) -> list[str]:
+    whole, _, fraction = digits.replace(",", "").partition(".")
+    if len(whole) > _LONGEST_NUMBER or (len(whole) > 1 and whole[0] == "0"):
+        return ["".join(_SINO_DIGITS[int(digit)] for digit in whole).replace("영", "공")]
+    number = int(whole)
+    sino = _sino_korean(number)
+    if fraction:
+        return [sino + "점" + "".join(_SINO_DIGITS[int(digit)] for digit in fraction)]
+    if following.startswith("월") and number in (6, 10):
+        return ["유" if number == 6 else "시"]
+    if not 0 < number < 100:
+        return [sino]
+    native = _NATIVE_TENS[number // 10] + _NATIVE_ONES[number % 10]
+    if following:
+        native = re.sub(f"({'|'.join(_BEFORE_COUNTER)})$", lambda m: _BEFORE_COUNTER[m[0]], native)
+    return [native, sino] if _NATIVE_COUNTERS.match(following) else [sino, native]
+
+
+def korean_readings(word: str) -> list[list[str]]:
+    parts = []
+    for match in re.finditer(rf"({_NUMBER})|([a-z]+)|.", word):
+        if match[1]:
+            parts.append(_korean_number(match[1], word[match.end() :]))
+        elif match[2] in _KOREAN_UNITS and match.start():
+            parts.append([_KOREAN_UNITS[match[2]]])
+        elif match[2]:
+            parts.append(["".join(_KOREAN_LETTERS[letter] for letter in match[2])])
+        else:
+            parts.append([_KOREAN_SIGNS.get(match[0], match[0])])
+    return _combinations(parts, "")
+
+
+_READERS: dict[str, Callable[[str], list[list[str]]]] = {
+    "en": english_readings,
+    "ko": korean_readings,
+}
+
+
+def readings(word: str, language: str) -> list[list[str]]:
+    """Each reading is a list of words."""
+    if language not in _READERS or (language == "en" and word.isalpha()):
+        return [[word]]
+    return _READERS[language](word) or [[word]]

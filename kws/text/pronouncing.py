@@ -1,0 +1,137 @@
+"""From normalised words to every way of saying them."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from kws.base.errors import KwsError
+from kws.text import korean
+from kws.text.guessing import Guesser
+from kws.text.lexicon import BOUNDARY, Lexicon, Phones, Pronunciation
+from kws.text.normalising import is_hangul
+from kws.text.numbers import readings
+
+_LANGUAGE_NAMES = {"en": "English ", "ko": "Korean ", "letters": ""}
+_LONGEST_ACRONYM = 4
+
+
+class Word(NamedTuple):
+    text: str
+    pronunciations: Sequence[Pronunciation]
+    guessed: bool = False
+
+
+# The readings of one written word: "101" is "one hundred one" or "one oh one".
+Slot = list[list[Word]]
+
+
+def fewest_phones(slots: Sequence[Slot]) -> int:
+    def shortest(word: Word) -> int:
+        return min(len(pronunciation.phones) for pronunciation in word.pronunciations)
+
+    return sum(min(sum(map(shortest, way)) for way in slot) for slot in slots)
+
+
+def within_phones(slots: Sequence[Slot], phones: Sequence[str]) -> list[Slot]:
+    """Only the ways of saying it that a model with these phones can score."""
+    known = {*phones, BOUNDARY}
+
+    def kept(word: Word) -> Word:
+        fitting = [p for p in word.pronunciations if known.issuperset((*p.phones, p.following))]
+        return word._replace(pronunciations=fitting)
+
+    narrowed = [_sayable([list(map(kept, way)) for way in slot]) for slot in slots]
+    for (way, *_), left in zip(slots, narrowed, strict=True):
+        if not left:
+            needed = {phone for word in way for phone in word.pronunciations[0].phones}
+            lacking = ", ".join(sorted(needed - known))
+            raise KwsError(
+                f'"{way[0].text}" needs {lacking}, which the model lacks; give its phones'
+            )
+    return narrowed
+
+
+def _sayable(slot: Slot) -> Slot:
+    return [way for way in slot if all(word.pronunciations for word in way)]
+
+
+def _word(text: str, variants: Sequence[Phones], *, guessed: bool = False) -> Word:
+    return Word(text, [Pronunciation(phones) for phones in variants], guessed)
+
+
+class Pronouncer:
+    """The lexicon first; then its letter-to-sound model or, without one, the language's rules."""
+
+    def __init__(
+        self, language: str, lexicon: Lexicon, make_guesser: Callable[[], Guesser]
+    ) -> None:
+        self.language, self.lexicon, self._make_guesser = language, lexicon, make_guesser
+        self._slots: dict[tuple[str, bool], Slot] = {}
+
+    @cached_property
+    def guesser(self) -> Guesser:
+        return self._make_guesser()
+
+    def pronounce(self, words: Sequence[str]) -> list[Slot]:
+        return [self.slot(word) for word in words]
+
+    def slot(self, text: str, *, is_stem: bool = False) -> Slot:
+        """With `is_stem`, a Korean word may go on into a particle."""
+        if (text, is_stem) not in self._slots:
+            ways = [[text]] if self.lexicon.lookup(text) else readings(text, self.language)
+            slot = [[self._say(word, is_stem) for word in way] for way in ways]
+            slot = self._with_acronyms(slot) if self.language == "en" else slot
+            self._slots[text, is_stem] = _sayable(slot)
+        if not self._slots[text, is_stem]:
+            advice = "use a Korean model or " if is_hangul(text[-1]) else ""
+            language = _LANGUAGE_NAMES[self.language]
+            raise KwsError(f'"{text}" has no {language}pronunciation; {advice}give its phones')
+        return self._slots[text, is_stem]
+
+    def _say(self, text: str, is_stem: bool) -> Word:
+        if self.lexicon.lines:
+            known = self.lexicon.lookup(text)
+            return _word(text, known or self.guesser.guess(text), guessed=not known)
+        if self.language == "letters":
+            letters = tuple(c for c in text if unicodedata.category(c)[0] in "LM")
+            return _word(text, [letters] if letters and not re.search(r"\d", text) else [])
+        if not all(map(is_hangul, text)):
+            return _word(text, [])
+        if is_stem:
+            return Word(text, korean.stem_pronunciations(text))
+        return _word(text, [korean.hangul_to_phones(text)])
+
+    def _with_acronyms(self, slot: Slot) -> Slot:
+        """A short unknown word may be spelt out; one without a vowel must be."""
+        spelt = [[self._spelt(word) for word in way] for way in slot]
+        sayable = [
+            w for w in slot if all(re.search("[aeiouy]", x.text) or not x.guessed for x in w)
+        ]
+        return sayable + [way for way in spelt if way not in sayable]
+
+    def _spelt(self, word: Word) -> Word:
+        short = len(word.text) <= _LONGEST_ACRONYM or not re.search("[aeiouy]", word.text)
+        if not (word.guessed and short):
+            return word
+        names = [self.lexicon.lookup(letter) for letter in word.text]
+        if not all(names):
+            return word
+        # The name of "a" is its last variant; the first is the article.
+        phones = tuple(phone for variants in names for phone in variants[-1])
+        return _word(word.text, [phones], guessed=True)
+
+
+def rival_words(
+    log_priors: Mapping[str, float], pronouncer: Pronouncer, phones: Sequence[str]
+) -> list[tuple[Word, float]]:
+    """Those that the model can say as one word."""
+    words = []
+    for text, log_prior in log_priors.items():
+        try:
+            [slot] = within_phones(pronouncer.pronounce([text]), phones)
+        except KwsError:
+            continue
+        words += [(way[0], log_prior) for way in slot if len(way) == 1]
+    return words

@@ -1,0 +1,1 @@
+"""From audio and transcripts to a model."""

@@ -1,0 +1,142 @@
+"""From a corpus to shards of frames with pronounced transcripts, some speakers set aside."""
+
+import hashlib
+import logging
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from kws.acoustic.units import MAX_PHONES, PAUSES
+from kws.audio.frontend import utterance_log_mel
+from kws.audio.normalising import usual_spectrum
+from kws.base.errors import KwsError
+from kws.base.files import file_stamp, write_text
+from kws.base.settings import Config, Features, Text
+from kws.base.types import Floats
+from kws.base.workers import Workers, progress
+from kws.corpus.checking import pronounce_transcripts
+from kws.corpus.records import Corpus, Utterance, by_recording
+from kws.model.folder import Model
+from kws.text.guessing import Guesser
+from kws.text.lexicon import Lexicon, read_lexicon
+from kws.text.pronouncing import Pronouncer
+from kws.training.shards import Shard, make_shards
+
+log = logging.getLogger(__name__)
+
+_MOST_HELD_OUT = 90_000  # characters of transcript, which is under two hours
+
+
+@dataclass
+class TrainingData:
+    pronouncer: Pronouncer
+    phones: list[str]
+    usual: Floats
+    shards: list[Shard]
+    held_out: list[Shard]
+    listed: int  # utterances, the skipped ones included
+    skipped: list[str]
+
+
+def pronouncer_for(settings: Text) -> Pronouncer:
+    if settings.language == "en" and not settings.lexicon:
+        return Model().pronouncer
+    lexicon = read_lexicon(Path(settings.lexicon)) if settings.lexicon else Lexicon([])
+    return Pronouncer(settings.language, lexicon, lambda: Guesser.learn(lexicon))
+
+
+def hold_out(
+    utterances: Sequence[Utterance], share: float, random: np.random.Generator
+) -> set[Utterance]:
+    """Whole speakers, if some are small enough to spare; otherwise single utterances."""
+    wanted = min(share * sum(len(u.text or "") for u in utterances), _MOST_HELD_OUT)
+    speakers: dict[str, list[Utterance]] = {}
+    for utterance in utterances:
+        speakers.setdefault(utterance.speaker, []).append(utterance)
+    for groups in (list(speakers.values()), [[utterance] for utterance in utterances]):
+        chosen: set[Utterance] = set()
+        left = wanted
+        for group in (groups[i] for i in random.permutation(len(groups))):
+            if (size := sum(len(u.text or "") for u in group)) <= left:
+                chosen.update(group)
+                left -= size
+        if left < wanted / 2:
+            break
+    return chosen
+
+
+def check_losses(skipped: Sequence[str], total: int, limit: float) -> None:
+    if len(skipped) > limit * total or len(skipped) >= total:
+        summary = f"{len(skipped)} of {total} utterances cannot be used (see train.max_lost)"
+        raise KwsError("\n".join([*skipped, summary]))
+
+
+def _claim(work: Path, config: Config, utterances: Sequence[Utterance], lexicon: Lexicon) -> None:
+    """Keep what an earlier run left in `work` only if it was the same job."""
+    digest = hashlib.sha256(repr((config.text.language, config.features, config.train)).encode())
+    digest.update("\n".join(lexicon.lines).encode())
+    for u in utterances:
+        facts = (file_stamp(u.source.location), u.text, u.speaker, u.start, u.end, u.channel)
+        digest.update(repr(facts).encode())
+    mark = work / "kws-training"
+    if work.exists() and not mark.exists() and any(work.iterdir()):
+        raise KwsError(f"{work}: is in the way of the checkpoints; move it or name another model")
+    if mark.exists() and mark.read_text("utf-8") != digest.hexdigest():
+        log.info("the corpus or the settings have changed, so training starts afresh")
+        shutil.rmtree(work)
+    write_text(mark, digest.hexdigest())
+
+
+def _usual_spectrum(shards: Sequence[Shard], features: Features) -> Floats:
+    frames = (utterance_log_mel(x, features) for shard in shards[:4] for _, x in shard.audio([]))
+    spectra = [usual_spectrum(part) for part in frames if len(part)]
+    return np.asarray(np.mean(spectra or [np.zeros(features.bands)], axis=0), np.float32)
+
+
+def _phones(shards: Sequence[Shard], lexicon: Lexicon) -> list[str]:
+    words = (
+        w for s in shards for slots in s.transcripts for slot in slots for r in slot for w in r
+    )
+    heard = Counter(phone for word in words for p in word.pronunciations for phone in p.phones)
+    phones = sorted({*heard, *(phone for _, phones in lexicon for phone in phones)})
+    if len(phones) > MAX_PHONES:
+        raise KwsError(f"{len(phones)} phones are past the limit of {MAX_PHONES}; give a --lexicon")
+    if unheard := [phone for phone in phones if phone not in heard]:
+        log.warning("no transcript has these phones, so they are untrained: %s", " ".join(unheard))
+    return [*PAUSES, *phones]
+
+
+def prepare(corpus: Corpus, config: Config, work: Path, workers: Workers) -> TrainingData:
+    pronouncer, skipped = pronouncer_for(config.text), list(corpus.faults)
+    total = len(corpus.utterances) + len(corpus.faults)
+    transcripts = pronounce_transcripts(corpus.utterances, pronouncer, skipped)
+    check_losses(skipped, total, config.train.max_lost)
+    _claim(work, config, list(transcripts), pronouncer.lexicon)
+
+    random = np.random.default_rng(config.train.seed)
+    held_out = hold_out(list(transcripts), config.train.held_out, random)
+    recordings = by_recording(transcripts)
+    shuffled = [u for i in random.permutation(len(recordings)) for u in recordings[i]]
+    parts = {
+        "train": [u for u in shuffled if u not in held_out],
+        "held-out": [u for u in shuffled if u in held_out],
+    }
+    train, spare = (
+        make_shards(work / name, part, [transcripts[u] for u in part])
+        for name, part in parts.items()
+    )
+    log.info("features: %d utterances, %d of them held out", len(shuffled), len(held_out))
+    phones = _phones(train + spare, pronouncer.lexicon)
+    usual = _usual_spectrum(train, config.features)
+    extract = partial(Shard.extract, features=config.features, usual=usual)
+    with progress("features", len(train + spare), "shards") as advance:
+        for faults in workers.map(extract, train + spare):
+            skipped += faults
+            advance(1)
+    check_losses(skipped, total, config.train.max_lost)
+    return TrainingData(pronouncer, phones, usual, train, spare, total, skipped)

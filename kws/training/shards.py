@@ -1,0 +1,65 @@
+"""The training data on disk, in shards, so that memory does not grow with the corpus."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kws.audio.frontend import utterance_frames
+from kws.base.files import load_arrays, save_arrays
+from kws.base.settings import Features
+from kws.base.types import Floats, Ints
+from kws.corpus.checking import misfit
+from kws.corpus.records import Utterance, read_utterances
+from kws.text.pronouncing import Slot
+
+UTTERANCES_PER_SHARD = 48
+
+
+@dataclass(frozen=True)
+class Shard:
+    folder: Path
+    utterances: Sequence[Utterance]
+    transcripts: Sequence[list[Slot]]
+
+    def extract(self, features: Features, usual: Floats) -> list[str]:
+        """Store the frames, unless they are there. Returns why any utterance has none."""
+        path = self.folder / "frames.npz"
+        if not path.exists():
+            faults: list[str] = []
+            frames = [np.zeros((0, features.bands), np.float16)] * len(self.utterances)
+            for i, samples in self.audio(faults):
+                if fault := misfit(self.utterances[i], self.transcripts[i], len(samples)):
+                    faults.append(fault)
+                else:
+                    frames[i] = utterance_frames(samples, features, usual).astype(np.float16)
+            edges = np.cumsum([len(part) for part in frames])[:-1]
+            save_arrays(path, {"frames": np.concatenate(frames), "edges": edges, "faults": faults})
+        return list(load_arrays(path)["faults"].tolist())
+
+    def audio(self, faults: list[str]) -> Iterator[tuple[int, Floats]]:
+        for utterance, samples in read_utterances(self.utterances, faults):
+            yield self.utterances.index(utterance), samples
+
+    def frames(self) -> list[Floats]:
+        arrays = load_arrays(self.folder / "frames.npz")
+        return np.split(arrays["frames"].astype(np.float32), arrays["edges"])
+
+    def save_alignments(self, alignments: Sequence[Ints]) -> None:
+        """The code of each frame of each utterance; empty where it could not be aligned."""
+        edges = np.cumsum([len(codes) for codes in alignments])[:-1]
+        codes = np.concatenate(alignments).astype(np.int32)
+        save_arrays(self.folder / "alignments.npz", {"codes": codes, "edges": edges})
+
+    def alignments(self) -> list[Ints]:
+        arrays = load_arrays(self.folder / "alignments.npz")
+        return np.split(arrays["codes"], arrays["edges"])
+
+
+def make_shards(
+    folder: Path, utterances: Sequence[Utterance], transcripts: Sequence[list[Slot]]
+) -> list[Shard]:
+    starts = range(0, len(utterances), UTTERANCES_PER_SHARD)
+    parts = [slice(start, start + UTTERANCES_PER_SHARD) for start in starts]
+    return [Shard(folder / str(i), utterances[p], transcripts[p]) for i, p in enumerate(parts)]
