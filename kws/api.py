@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from kws.audio.decoding import block_length
 from kws.audio.frontend import with_final
 from kws.audio.reading import Resampler, Source, read_blocks
-from kws.base.config import apply_changes, changes_from
+from kws.base.config import configured
 from kws.base.errors import KwsError
 from kws.base.settings import Config
 from kws.base.types import Floats
@@ -83,7 +83,7 @@ class Spotter:
         keep_rejected: bool = False,
     ) -> None:
         model = model or Model()
-        config = model.fitted(apply_changes(model.card.config, list(changes_from(settings or {}))))
+        config = model.fitted(configured(model.card.config, settings))
         lines = [keywords] if isinstance(keywords, str) else keywords
         parsed = distinct_keywords(parse_keyword(line, "keywords") for line in lines)
         self._engine, self._keep = Engine(model, config, parsed), keep_rejected
@@ -110,7 +110,7 @@ def train(
     from kws.training import pipeline
 
     paths = [corpora] if isinstance(corpora, str | PathLike) else corpora
-    config = apply_changes(Config(), list(changes_from(settings or {})))
+    config = configured(Config(), settings)
     return pipeline.train([Path(path) for path in paths], Path(output), config)
 
 

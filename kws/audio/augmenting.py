@@ -88,7 +88,7 @@ class Augmenter:
         return self._tones(length) if self._chance(0.15) else self._coloured_noise(length)
 
     def _excerpt(self, sounds: Sequence[Floats], length: int) -> Floats:
-        sound = sounds[self.random.integers(len(sounds))]
+        sound = sounds[int(self.random.integers(len(sounds)))]
         looped = np.resize(np.roll(sound, self.random.integers(len(sound))), length)
         return np.asarray(looped / (sound.std() + _TINY))
 

@@ -16,9 +16,10 @@ from kws.audio.wav import Layout, read_layout
 from kws.base.errors import AudioError
 from kws.base.types import Floats
 
-AUDIO_SUFFIXES = frozenset(
-    [".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".mp4", ".aac", ".sph", ".nist", ".au", ".aif", ".aiff", ".caf", ".w64", ".amr", ".wma", ".webm", ".gsm"]
+_SUFFIXES = (
+    "wav wave w64 flac ogg oga opus mp3 m4a mp4 aac sph nist au aif aiff caf amr wma webm gsm"
 )
+AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
 BLOCK_SECONDS = 20
 _MAX_BLOCK_SAMPLES = 1 << 21
 _RATES = range(2000, 768_001)

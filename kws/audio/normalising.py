@@ -81,4 +81,4 @@ class OffsetRemover:
             return samples
         if self._offset is None:
             self._offset = np.array([samples[0]], np.float64)
-        return _block_offset(np.require(samples, np.float32, "CW"), self._offset)
+        return _block_offset(np.require(samples, np.float32, ["C", "W"]), self._offset)

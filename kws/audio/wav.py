@@ -1,7 +1,8 @@
 """The WAV header, read by hand because libsndfile trusts its sizes and cannot follow a pipe."""
 
+import io
 import struct
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 _EXTENSIBLE = 0xFFFE
 _SUBTYPES = {
@@ -28,7 +29,7 @@ class Layout(NamedTuple):
     data_bytes: int | None = None
 
 
-def read_layout(stream: IO[bytes], *, is_pipe: bool) -> Layout | None:
+def read_layout(stream: io.BufferedIOBase, *, is_pipe: bool) -> Layout | None:
     """Read from just after "RIFF" to the first sample. None if the header is broken."""
     layout = None
     stream.read(8)

@@ -91,6 +91,10 @@ def changes_from(
             yield Change(key.lower().replace("-", "_"), value, (places or {}).get(key, "settings"))
 
 
+def configured(config: Config, settings: Mapping[str, Any] | None) -> Config:
+    return apply_changes(config, list(changes_from(settings or {})))
+
+
 def read_changes(path: Path) -> list[Change]:
     document = Document(path)
     return list(changes_from(document.values, document.places))

@@ -64,11 +64,14 @@ class Network(Struct, frozen=True):
     """The neural scorer. Training it needs the `neural` extra."""
 
     epochs: Annotated[int, _about("Passes over the data; 0 trains no network", 0, 1000)] = 0
-    states: Annotated[int, _about("Most tied triphones", 10, 20_000)] = 640
+    states: Annotated[int, _about("Most tied triphones", 10, 4000)] = 640
     width: Annotated[int, _about("Channels between blocks", 8, 2048)] = 176
     blocks: Annotated[int, _about("Residual blocks", 1, 32)] = 7
     bottleneck: Annotated[int, _about("Size of the embedding that an index stores", 8, 512)] = 80
     learning_rate: Annotated[float, _about("Peak learning rate", 0, 1)] = 0.004
+    sequence_share: Annotated[
+        float, _about("Share of the passes, at the end, that train on whole sequences", 0, 1)
+    ] = 0.6
     start_from: Annotated[
         str, _about("A model whose network gives the first weights; `bundled` is the English one")
     ] = ""
@@ -85,14 +88,19 @@ class Search(Struct, frozen=True):
         Literal["best", "gmm", "network"],
         _about("best: the network if there is one. The paper's measures always use the GMMs"),
     ] = "best"
-    beam: Annotated[float, _about("Drop a keyword's token this far behind the filler", 1, 1e3)] = 12
     margin: Annotated[
-        float, _about("A candidate ends at most this far behind the filler", -100, 100)
-    ] = 4
-    paper_margin: Annotated[
-        float, _about("The same for the paper's measures, which rely on a strict search", -100, 100)
-    ] = -2
-    rival_beam: Annotated[float, _about("Beam among competing words", 1, 1e3)] = 12
+        float,
+        _about("With the network, a candidate ends at most this far behind the filler", -99, 99),
+    ] = 0
+    gmm_margin: Annotated[float, _about("The same with the GMMs", -99, 99)] = 0
+    paper_margin: Annotated[float, _about("The same for the paper's measures", -99, 99)] = -3
+    beam: Annotated[
+        float, _about("A token may fall this much further behind on its way", 1, 1e3)
+    ] = 6
+    rival_beam: Annotated[float, _about("Beam among competing words", 1, 1e3)] = 13
+    word_fillers: Annotated[
+        bool, _about("For the paper's measures, common words are fillers too, beside phones")
+    ] = True
 
 
 class Bms(Struct, frozen=True):

@@ -51,7 +51,7 @@ class Buildable(Protocol[Built]):
 
 
 def per_worker(job: Buildable[Built]) -> Built:
-    """`job.build()`, made once in each worker: jobs are sent with every task, and models are not."""
+    """`job.build()`, once in each worker: a job is sent with every task, and a model is not."""
     if getattr(_last_built, "job", None) != job:
         _last_built.value = job.build()
         _last_built.job = job

@@ -33,6 +33,7 @@ class _InOrder(click.Group):
         reviewing.report,
         reviewing.export,
         corpora.check,
+        corpora.keywords,
         corpora.vad,
         corpora.features,
         models.train,

@@ -1,4 +1,4 @@
-"""check, vad and features."""
+"""check, keywords, vad and features."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,6 +27,28 @@ def check(settings: Settings, corpora: Sequence[Path], allow_commands: bool) -> 
         click.echo(f"{path}\n{found}")
         status |= bool(found.faults)
     return status
+
+
+@command("kws keywords data/test --count 50 -o keywords.txt")
+@click.argument("corpora", nargs=-1, required=True, type=FILE_OR_FOLDER, metavar="CORPUS...")
+@click.option("--count", type=click.IntRange(1), default=100, show_default=True)
+@click.option(
+    "--fewest-phones", default=5, show_default=True, help="Shorter words are passed over."
+)
+@options.language
+@options.output
+def keywords(
+    settings: Settings, corpora: Sequence[Path], count: int, fewest_phones: int, output: Path | None
+) -> None:
+    """List a transcribed corpus's commonest long words, to test a model with."""
+    from kws.corpus.checking import commonest_words
+    from kws.corpus.finding import read_corpora
+    from kws.training.preparing import pronouncer_for
+
+    utterances = read_corpora(corpora, allow_commands=True).utterances  # only text is read
+    words = commonest_words(utterances, pronouncer_for(settings.config().text), fewest_phones)
+    with results(output, *corpora, *{file for u in utterances for file in u.files}) as file:
+        file.writelines(f"{word}\n" for word in sorted(words[:count]))
 
 
 @command("kws vad call.wav")

@@ -179,7 +179,6 @@ def experiment(
     from kws.experiments.paper import repeat_paper
 
     model, config = settings.for_model(model_folder)
-    repeat_paper(
-        model, config, train_corpus, test, keywords, reference or test, fa_per_hour, output
-    )
-    log.info("wrote %s", output / "README.md")
+    files = {"train": train_corpus, "test": test, "keywords": keywords, "output": output}
+    repeat_paper(model, config, reference=reference or test, rate=fa_per_hour, **files)
+    log.info("wrote %s", output / "results.md")

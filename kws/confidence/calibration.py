@@ -28,8 +28,8 @@ class FalseAlarms(NamedTuple):
         """The lowest at which keywords of these lengths should keep to `rate` FA/KW/HR."""
         if not len(self.scores):
             return 0.0
-        shares = length_counts(lengths) * (self.exposure > 0)
-        shares = shares if shares.any() else self.exposure
+        counts = length_counts(lengths) * (self.exposure > 0)
+        shares = counts if counts.any() else self.exposure
         each = shares / shares.sum() / np.maximum(self.exposure, 1e-9)
         order = np.argsort(-self.scores)
         rates = each[np.digitize(self.lengths[order], _LENGTH_EDGES)].cumsum()

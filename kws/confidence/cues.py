@@ -20,7 +20,7 @@ def phone_log_posteriors(scorer: Scorer, heard: Heard) -> Floats:
     """The mean log posterior of the aligned states, for each phone of the keyword."""
     alignment, units = heard.alignment, scorer.units
     scores = heard.scores[heard.span]
-    scores = scores - scores.max(axis=1, keepdims=True)
+    scores = (scores - scores.max(axis=1, keepdims=True)) / scorer.scale
     states = units.table.ravel()[alignment.codes]
     evidence = np.exp(np.maximum(scores, -50)) @ units.prior.astype(np.float32)
     posteriors = scores[np.arange(len(states)), states] + np.log(units.prior[states] / evidence)
@@ -38,22 +38,29 @@ class Cues(NamedTuple):
     prior: float
 
 
-def gather_cues(scorer: Scorer, contest: Contest, heard: Heard) -> Cues:
+def _prior(heard: Heard) -> float:
+    return math.log(math.exp(heard.query.log_prior) + _LOWEST_PRIOR)
+
+
+def lead_over_rivals(contest: Contest, heard: Heard) -> float:
     query, offset = heard.query, heard.span.start
     spans = [(w, offset + start, offset + end) for w, start, end in heard.alignment.word_spans()]
     own_scores = heard.scores[:, query.aligner.states]
     lead = contest.lead(heard.scores, query.passer, own_scores, spans, at_end=heard.at_end)
-    prior = math.log(math.exp(query.log_prior) + _LOWEST_PRIOR)
+    return lead + _prior(heard)
+
+
+def gather_cues(scorer: Scorer, contest: Contest, heard: Heard) -> Cues:
     phones = phone_log_posteriors(scorer, heard)
-    frames = sum(end - start for _, start, end in spans) * scorer.stride
+    frames = sum(end - start for _, start, end in heard.alignment.word_spans()) * scorer.stride
     return Cues(
-        lead + prior,
+        lead_over_rivals(contest, heard),
         heard.ratio / len(phones),
         float(phones.mean()),
         float(phones.min()),
         math.log(len(phones)),
         math.log(frames / len(phones) / 8),
-        prior,
+        _prior(heard),
     )
 
 
@@ -76,4 +83,5 @@ def terms(cues: Floats) -> Floats:
     )
 
 
-USUAL_WEIGHTS = np.array([0, 1, 1, 1, 0, 0, 0, 0, 0, 0.0])
+# What English calibrations come to. A corpus with few held-out words stays near these.
+USUAL_WEIGHTS = np.array([0.5, 1.4, 0.6, 0.2, 0.4, 0.2, 1.7, 0.9, -0.8, -0.3])

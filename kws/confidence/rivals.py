@@ -23,6 +23,7 @@ from kws.text.pronouncing import Word
 
 _PAUSE_WEIGHT = -0.7
 _SLACK_SECONDS = 0.12  # how far the keyword's edges may move
+_CROWD = 130  # live phones; in noise the beam alone would keep tens of thousands
 _LARGEST_LEAD = 40.0
 
 
@@ -87,7 +88,8 @@ class Vocabulary:
 class Contest:
     def __init__(self, scorer: Scorer, vocabulary: Vocabulary, beam: float) -> None:
         self._units, self._vocabulary = scorer.units, vocabulary
-        self._words = TokenPasser(vocabulary.graph, Rules(beam, loop=True))
+        rules = Rules(beam, crowd=_CROWD * scorer.units.positions, loop=True)
+        self._words = TokenPasser(vocabulary.graph, rules)
         self._slack = math.ceil(_SLACK_SECONDS * 100 / scorer.stride)
         self._nodes: dict[tuple[Pronunciation, ...], Ints] = {}
 

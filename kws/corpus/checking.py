@@ -30,6 +30,16 @@ def pronounce_transcripts(
     return transcripts
 
 
+def commonest_words(
+    utterances: Iterable[Utterance], pronouncer: Pronouncer, phones: int
+) -> list[str]:
+    """Those with at least so many phones."""
+    transcripts = pronounce_transcripts(utterances, pronouncer, []).values()
+    long = (slot for slots in transcripts for slot in slots if fewest_phones([slot]) >= phones)
+    counts = Counter(" ".join(word.text for word in slot[0]) for slot in long)
+    return [word for word, _ in counts.most_common()]
+
+
 def misfit(utterance: Utterance, slots: Sequence[Slot], samples: int) -> str | None:
     """Why a transcript cannot be aligned with so many samples, if that is plain."""
     seconds = samples / SAMPLE_RATE

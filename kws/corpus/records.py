@@ -39,6 +39,9 @@ class Recording:
     spans: tuple[Span, ...] = (WHOLE,)
     files: tuple[str, ...] = ()  # that it was read from
 
+    def covers(self, time: Seconds) -> bool:
+        return any(start <= time <= end for start, end in self.spans)
+
 
 @dataclass
 class Corpus:

@@ -88,7 +88,7 @@ def compare_files(
 
 
 def marked_trials(hits_path: Path, marks_path: Path, hours: float | None) -> Trials:
-    """Trials of the hits that were marked by ear. Misses are right hits that a threshold rejects."""
+    """Trials of the hits that were marked by ear. A miss is a right hit that is rejected."""
     hits, scope, marks = (
         read_hits(hits_path),
         read_scope(hits_path),

@@ -18,12 +18,12 @@ _FOM_RATE = 10  # FOM averages detection from 0 to this many FA/KW/HR
 
 def missed_detection_rate(misses: Floats | float, occurrences: float) -> Floats:
     """Equation (1)."""
-    return np.asarray(misses) / max(occurrences, 1)
+    return np.asarray(misses / max(occurrences, 1))
 
 
 def false_alarm_rate(false_alarms: Floats | float, keywords: float, hours: float) -> Floats:
     """Equation (2): FA/KW/HR."""
-    return np.asarray(false_alarms) / max(keywords * hours, 1e-12)
+    return np.asarray(false_alarms / max(keywords * hours, 1e-12))
 
 
 class Point(NamedTuple):

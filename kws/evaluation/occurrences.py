@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice, product
+from itertools import islice, pairwise, product
 from typing import NamedTuple
 
 from kws.base.types import Seconds
@@ -52,7 +52,7 @@ def _is_said(form: Sequence[str], words: Sequence[Said]) -> bool:
     return (
         leading == list(form[:-1])
         and (last.startswith(form[-1]) if is_hangul(form[-1][-1]) else last == form[-1])
-        and all(b.start - a.end <= _LONGEST_GAP for a, b in zip(words, words[1:], strict=False))
+        and all(b.start - a.end <= _LONGEST_GAP for a, b in pairwise(words))
     )
 
 

@@ -163,7 +163,7 @@ def _check_overlap(names: Mapping[str, str], transcribed: set[str]) -> None:
         )
     if strangers:
         log.warning(
-            'the reference has no words for %d recordings, such as "%s"; hits there are false alarms',
+            'the reference lacks %d recordings, such as "%s"; hits there count as false',
             len(strangers),
             strangers[0],
         )

@@ -88,9 +88,14 @@ class HitTable:
     def of(cls, hits: Iterable[Hit]) -> "HitTable":
         columns = list(zip(*hits, strict=True)) or [()] * len(Hit._fields)
         recording, channel, keyword, start, end, score, accepted = columns
-        start_end_score = (np.array(column, float) for column in (start, end, score))
-        named = (Labels.of(recording), np.array(channel, int), Labels.of(keyword))
-        return cls(*named, *start_end_score, accepted=np.array(accepted, bool))  # type: ignore[misc]
+        numbers = np.array(start, float), np.array(end, float), np.array(score, float)
+        named = Labels.of(recording), np.array(channel, int), Labels.of(keyword)
+        return cls(*named, *numbers, np.array(accepted, bool))
+
+    def take(self, rows: Flags) -> "HitTable":
+        recording, keyword = (c._replace(ids=c.ids[rows]) for c in (self.recording, self.keyword))
+        numbers = self.start[rows], self.end[rows], self.score[rows]
+        return HitTable(recording, self.channel[rows], keyword, *numbers, self.accepted[rows])
 
     def __len__(self) -> int:
         return len(self.score)

@@ -1,8 +1,9 @@
 """What was really said: from CTM, RTTM, TextGrids or plain transcripts. Also NIST's ECF."""
 
+import logging
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,9 @@ from kws.base.types import Seconds
 from kws.base.xml import parse_xml
 from kws.corpus.finding import MANIFEST_SUFFIXES, SPHINX_SUFFIXES, files_under, read_corpus
 from kws.corpus.layouts import parse_channel, suffix_of
-from kws.corpus.records import Recording, recordings_of
+from kws.corpus.records import Recording, Utterance, recordings_of
+
+log = logging.getLogger(__name__)
 
 ANY_CHANNEL = 0
 _NUMBER = r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?"
@@ -62,14 +65,19 @@ def read_reference(path: Path) -> Reference:
     return reference
 
 
-def _read_transcripts(path: Path) -> Reference:
-    corpus = read_corpus(path, allow_commands=True)  # nothing is run: only text is wanted
-    said = [
+def transcripts_of(utterances: Iterable[Utterance]) -> list[Said]:
+    return [
         Said(u.recording, u.channel or ANY_CHANNEL, u.start, u.end, u.text)
-        for u in corpus.utterances
+        for u in utterances
         if u.text is not None
     ]
-    return Reference(said, recordings_of(corpus.utterances))
+
+
+def _read_transcripts(path: Path) -> Reference:
+    corpus = read_corpus(path, allow_commands=True)  # nothing is run: only text is wanted
+    for fault in corpus.faults:
+        log.warning("%s", fault)
+    return Reference(transcripts_of(corpus.utterances), recordings_of(corpus.utterances))
 
 
 def _timed(place: str, recording: str, channel: str, start: str, duration: str, word: str) -> Said:

@@ -22,7 +22,7 @@ class Candidate(NamedTuple):
     start: int  # in steps from the start of the segment
     end: int
     ratio: float
-    row: int = -1  # its place among saved candidates, if it is one
+    row: int | None = None  # its place among saved candidates, if it is one
 
 
 class KeywordNetwork:
@@ -42,7 +42,7 @@ class KeywordSearch:
 
     def __init__(self, network: KeywordNetwork, *, beam: float, margin: float, hold: int) -> None:
         self._network, self._hold = network, hold
-        rules = Rules(floor=-max(beam, margin), note=NOTE_EXITS, exit_floor=-margin)
+        rules = Rules(floor=-max(margin, 0) - beam, note=NOTE_EXITS, exit_floor=-margin)
         self._passer = TokenPasser(network.graph, rules)
         self._pending: dict[int, Candidate] = {}
         self._released_until: dict[int, int] = {}

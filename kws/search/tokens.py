@@ -13,12 +13,14 @@ from kws.base.types import Floats, Ints
 from kws.search.graph import Graph
 
 NOTE_NOTHING, NOTE_EXITS, NOTE_PATHS = range(3)
+_BEAM_SLICES = 32
 _NO_NODES = np.zeros(0, np.int32)
 
 
 class Rules(NamedTuple):
     beam: float = np.inf  # drop a token this far behind the best one
     floor: float = -np.inf  # and any token below this
+    crowd: int = 1 << 30  # narrow the beam so that about this many tokens live
     loop: bool = False  # the best token to leave the graph enters it again
     note: int = NOTE_NOTHING
     exit_floor: float = -np.inf  # the lowest exit that is noted
@@ -43,19 +45,19 @@ class _Tokens(NamedTuple):
 
 @step
 def _move(
-    graph: Graph, tokens: _Tokens, count: int, emissions: Floats, rules: Rules
+    graph: Graph, tokens: _Tokens, count: int, emissions: Floats, floor: float, beam: float
 ) -> tuple[int, float]:
     """Pass each old token along each of its arcs, keeping the best one in each node."""
     first_arc, arc_target, arc_state, arc_weight, _ = graph
     nodes, scores, tags, slot = tokens
-    moved, cutoff = 0, rules.floor
+    moved, cutoff = 0, floor
     for i in range(count):
         node, before, tag = nodes[0, i], scores[0, i], tags[0, i]
         # Unsigned indices spare numba the check for negative ones.
         for arc in range(np.uint64(first_arc[node]), np.uint64(first_arc[node + 1])):
             score = before + arc_weight[arc] + emissions[np.uint32(arc_state[arc])]
             if score > cutoff:
-                cutoff = max(cutoff, score - rules.beam)
+                cutoff = max(cutoff, score - beam)
                 target = np.uint32(arc_target[arc])
                 place = slot[target]
                 if place < 0:
@@ -65,6 +67,23 @@ def _move(
                 elif score > scores[1, place]:
                     scores[1, place], tags[1, place] = score, tag
     return moved, cutoff
+
+
+@step
+def _thinned_cutoff(scores: Floats, cutoff: float, beam: float, crowd: int) -> float:
+    """Histogram pruning: the cutoff, raised until no more than `crowd` scores lie above it."""
+    width = beam / _BEAM_SLICES
+    counts = np.zeros(_BEAM_SLICES + 1, np.int64)
+    for score in scores:
+        if score > cutoff:
+            counts[min(int((score - cutoff) / width), _BEAM_SLICES)] += 1
+    above = counts.sum()
+    for dropped in range(_BEAM_SLICES - 1):
+        if above <= crowd:
+            break
+        above -= counts[dropped]
+        cutoff += width
+    return cutoff
 
 
 @step
@@ -112,7 +131,9 @@ def _pass_tokens(
             nodes[0, count], scores[0, count] = len(exit_weight), entry
             tags[0, count] = first_step + t
             count += 1
-        moved, cutoff = _move(graph, tokens, count, emissions[t], rules)
+        moved, cutoff = _move(graph, tokens, count, emissions[t], rules.floor, rules.beam)
+        if moved > rules.crowd:
+            cutoff = _thinned_cutoff(scores[1, :moved], cutoff, rules.beam, rules.crowd)
         for i in range(len(closed) if t < closed_until else 0):
             if slot[closed[i]] >= 0:
                 scores[1, slot[closed[i]]] = -np.inf
@@ -187,7 +208,7 @@ class TokenPasser:
         """The score with which a token would leave each node now."""
         scores = np.full(len(self.graph.exit_weight), -np.inf)
         scores[self._tokens.nodes[0, : self._count]] = self._tokens.scores[0, : self._count]
-        return scores + self.graph.exit_weight
+        return np.asarray(scores + self.graph.exit_weight)
 
 
 AT_START = np.zeros(1)  # entries: one token, before the first step

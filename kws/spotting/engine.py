@@ -10,13 +10,11 @@ from kws.base.settings import Config
 from kws.base.types import SAMPLE_RATE, Floats
 from kws.confidence.measures import CalibratedMeasure, Measure, PaperMeasure, PosteriorMeasure
 from kws.confidence.paper import PAPER_MEASURES
-from kws.confidence.rivals import Contest
 from kws.evaluation.metrics import PAPER_RATE
 from kws.formats.hits import SCORE_DIGITS, Hit
 from kws.model.folder import Model
 from kws.spotting.finding import Finder, Found, Hunt
-from kws.spotting.listening import Listener, make_ear, scorer_name
-from kws.spotting.queries import make_queries
+from kws.spotting.listening import Listener
 from kws.text.keywords import Keyword
 
 _MORE_LIKELY_THAN_NOT = 0.5
@@ -28,12 +26,8 @@ class Engine:
     def __init__(self, model: Model, config: Config, keywords: Sequence[Keyword]) -> None:
         if not keywords:
             raise KwsError("no keywords; give -k WORD or --keywords FILE")
-        self._model, self.config, self.ear = model, config, make_ear(model, config)
-        queries = make_queries(keywords, model.pronouncer, model.log_priors, self.ear.scorer)
-        is_paper = config.confidence.measure in PAPER_MEASURES
-        margin = config.search.paper_margin if is_paper else config.search.margin
-        self.hunt = Hunt(self.ear, queries, margin)
-        self._measure = self._make_measure()
+        self.config, self.hunt = config, Hunt(model, config, keywords)
+        self.ear, self._measure = self.hunt.ear, self._make_measure(model)
         if config.confidence.measure == "calibrated":
             given = [(config.confidence.threshold, "threshold")]
             for value, name in given + [(k.threshold, f"{k.place}: threshold") for k in keywords]:
@@ -68,12 +62,10 @@ class Engine:
         query = self.hunt.queries[0]
         query.aligner.align(np.zeros((1, len(query.aligner.states)), np.float32))
 
-    def _make_measure(self) -> Measure:
-        model, config, scorer = self._model, self.config, self.ear.scorer
-        if config.confidence.measure in PAPER_MEASURES:
-            return PaperMeasure(model.gmm, model.anti_phones, config)
-        name = scorer_name(model, config)
-        if config.confidence.measure == "posterior":
-            return PosteriorMeasure(scorer, model.calibration(name))
-        contest = Contest(scorer, model.vocabulary(name), config.search.rival_beam)
-        return CalibratedMeasure(scorer, contest, model.calibration(name))
+    def _make_measure(self, model: Model) -> Measure:
+        if self.config.confidence.measure in PAPER_MEASURES:
+            return PaperMeasure(model.gmm, model.anti_phones, self.config)
+        calibration = model.calibration(self.hunt.scorer_name)
+        if self.config.confidence.measure == "posterior":
+            return PosteriorMeasure(self.ear.scorer, calibration)
+        return CalibratedMeasure(self.ear.scorer, self.hunt.contest, calibration)

@@ -1,19 +1,28 @@
 """The half of the pipeline that depends on the keywords: evidence in, aligned candidates out."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from kws.base.settings import Config
 from kws.base.types import FRAME_RATE, Floats, Seconds, seconds_to_frames
 from kws.confidence.candidates import Heard, Query
+from kws.confidence.cues import lead_over_rivals
+from kws.confidence.paper import PAPER_MEASURES
+from kws.confidence.rivals import Contest
+from kws.model.folder import Model
 from kws.search.graph import NO_WORD
 from kws.search.keywords import Candidate, KeywordNetwork, KeywordSearch
-from kws.spotting.listening import Ear, Evidence
+from kws.spotting.listening import Evidence, make_ear, scorer_name
+from kws.spotting.queries import make_queries
+from kws.text.keywords import Keyword
 
 _BEFORE, _AFTER = 0.45, 0.27  # seconds of context for competing words; the second delays a hit
 _LONGEST_PAUSE = 1.0  # inside a phrase
 _LONGEST_PHONE = 0.4  # on average
+_WORD_FILLER_MARGIN = 0.7  # a keyword at half the odds of other words is still a candidate
 
 
 class Found(NamedTuple):
@@ -21,7 +30,7 @@ class Found(NamedTuple):
     start: Seconds
     end: Seconds
     heard: Heard
-    row: int
+    row: int | None  # its place among saved candidates, if it is one
 
 
 class Proposer(Protocol):
@@ -32,12 +41,27 @@ class Proposer(Protocol):
 class Hunt:
     """What all recordings share."""
 
-    def __init__(self, ear: Ear, queries: Sequence[Query], margin: float) -> None:
-        self.ear, self.queries, self.margin = ear, queries, margin
-        self.network = KeywordNetwork(ear.scorer, [query.slots for query in queries])
-        self.keyword_scoring = ear.scorer.scoring(self.network.states)
+    def __init__(self, model: Model, config: Config, keywords: Sequence[Keyword]) -> None:
+        self._model, self.scorer_name = model, scorer_name(model, config)
+        self.ear = make_ear(model, config)
+        scorer, search = self.ear.scorer, config.search
+        self.queries = make_queries(keywords, model.pronouncer, model.log_priors, scorer)
+        self.network = KeywordNetwork(scorer, [query.slots for query in self.queries])
+        self.keyword_scoring = scorer.scoring(self.network.states)
         self.before, self.after = self.steps(_BEFORE), self.steps(_AFTER)
-        self.memory = self.before + max(map(self.longest, queries), default=0) + self.after
+        self.memory = self.before + max(map(self.longest, self.queries), default=0) + self.after
+        self.margin = search.gmm_margin if self.scorer_name == "gmm" else search.margin
+        self.word_fillers = False
+        if config.confidence.measure in PAPER_MEASURES:
+            self.margin, self.word_fillers = search.paper_margin, search.word_fillers
+
+    @cached_property
+    def contest(self) -> Contest:
+        vocabulary = self._model.vocabulary(self.scorer_name)
+        return Contest(self.ear.scorer, vocabulary, self.ear.config.search.rival_beam)
+
+    def beats_word_fillers(self, heard: Heard) -> bool:
+        return lead_over_rivals(self.contest, heard) > -_WORD_FILLER_MARGIN
 
     def steps(self, seconds: Seconds) -> int:
         return seconds_to_frames(seconds) // self.ear.scorer.stride
@@ -111,6 +135,8 @@ class _Channel:
         ratio = alignment.score - float(held.filler[start:end].sum())
         at_end = window.stop > len(held.filler)
         heard = Heard(query, alignment, span, ratio, embedding, scores, at_end)
+        if hunt.word_fillers and candidate.row is None and not hunt.beats_word_fillers(heard):
+            return None
         begins, ends = (
             (held.start + t * hunt.ear.scorer.stride) / FRAME_RATE for t in (start, end)
         )

@@ -38,7 +38,7 @@ class Task:
         return replace(self, recording=recording)
 
 
-def _task(recording: Recording) -> Task:
+def task_for(recording: Recording) -> Task:
     return Task(
         recording, file_stamp(recording.source.location) if recording.source.is_file else []
     )
@@ -47,7 +47,7 @@ def _task(recording: Recording) -> Task:
 def _indexed_tasks(folder: Path) -> Iterator[Task]:
     for entry in index.read_catalogue(folder):
         spans = tuple((start, math.inf if end is None else end) for start, end in entry.spans)
-        task = _task(Recording(entry.name, Source(entry.audio), spans))
+        task = task_for(Recording(entry.name, Source(entry.audio), spans))
         if task.stamp and task.stamp != entry.stamp:
             log.warning("%s: changed since it was indexed, so the audio is searched", entry.audio)
             yield task
@@ -67,7 +67,7 @@ def gather(
     faults: list[str] = []
     for name in inputs:
         if name == STANDARD_INPUT:
-            found = [_task(Recording(name, Source(name, raw_rate=raw_rate)))]
+            found = [task_for(Recording(name, Source(name, raw_rate=raw_rate)))]
         elif index.is_index(Path(name)):
             if index_card is None:
                 raise KwsError(f"{name}: is an index, and this command needs audio")
@@ -76,7 +76,7 @@ def gather(
         else:
             corpus = read_corpus(Path(name), allow_commands=allow_commands)
             faults += corpus.faults
-            found = [_task(_as_given(each, name)) for each in recordings_of(corpus.utterances)]
+            found = [task_for(_as_given(each, name)) for each in recordings_of(corpus.utterances)]
         for task in found:
             first, new = tasks.setdefault(task.recording.name, task).recording, task.recording
             if first is not new and first.source.absolute() != new.source.absolute():

@@ -73,14 +73,14 @@ class DetectJob:
         return Engine(Model(self.model), self.config, self.keywords)
 
     def hits(self, task: Task, hearing: Hearing) -> Iterator[Hit]:
-        engine, spans = per_worker(self), task.recording.spans
+        engine = per_worker(self)
         if task.candidates is None:
             hits = engine.judge(task.recording.name, Finder(engine.hunt).find(hearing))
         else:
             hits = verify(engine, task.candidates, hearing)
         for hit in hits:
             middle = (hit.start + hit.end) / 2
-            if (hit.accepted or self.keep_rejected) and any(a <= middle <= b for a, b in spans):
+            if (hit.accepted or self.keep_rejected) and task.recording.covers(middle):
                 yield hit
 
     def __call__(self, tasks: Sequence[Task]) -> list[Record]:

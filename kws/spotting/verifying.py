@@ -54,7 +54,7 @@ class _Saved:
 def verify(engine: Engine, hits: Sequence[Hit], evidence: Iterable[Evidence]) -> Iterator[Hit]:
     """Every hit comes back with its times. One that lies outside speech is rejected."""
     finder = Finder(engine.hunt, lambda channel: _Saved(engine.hunt, hits, channel))
-    left = dict(enumerate(hits))
+    left: dict[int | None, Hit] = dict(enumerate(hits))
     for found in finder.find(evidence):
         [judged] = engine.judge("", [found])
         yield left.pop(found.row)._replace(score=judged.score, accepted=judged.accepted)

@@ -25,6 +25,7 @@ _COLUMNS = {
     "id": ["kwid"],
 }
 _WITH_SLASHES = re.compile(r"(.*?)\s*/([^/]+)/")
+_SEVERAL_CELLS = re.compile(r"[\t;|]|(?<!\d),|,(?!\d)")
 _POCKETSPHINX_THRESHOLD = re.compile(r"\s*[\d.]+(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
@@ -69,8 +70,19 @@ def read_keywords(path: Path) -> list[Keyword]:
     if _has_header(text, path) and (table := parse_table(path, text, _COLUMNS, ["keyword"])):
         rows = [(place, row) for place, row in table.rows() if not row["keyword"].startswith("#")]
         return [_from_row(place, row) for place, row in rows]
-    lines = (_without_decoration(line) for line in text.split("\n"))
-    return [parse_keyword(line, f"{path}:{n}") for n, line in enumerate(lines, 1) if line]
+    lines = [
+        (f"{path}:{n}", _without_decoration(line)) for n, line in enumerate(text.split("\n"), 1)
+    ]
+    raise_faults(
+        [
+            f'{place}: "{line[:60]}" may be a list or a phrase; give one keyword on each line, '
+            'or put a header with "keyword" above the columns'
+            for place, line in lines
+            if _SEVERAL_CELLS.search(line)
+            and not _WITH_SLASHES.fullmatch(line[:MAX_KEYWORD_LENGTH])
+        ]
+    )
+    return [parse_keyword(line, place) for place, line in lines if line]
 
 
 def _has_header(text: str, path: Path) -> bool:

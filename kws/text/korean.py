@@ -7,11 +7,14 @@ Glides are phones of their own, and ae and e are merged, as in today's speech.
 from kws.text.lexicon import Pronunciation
 
 _INITIALS = "ㄱㄲㄴㄷㄸㄹㅁㅂㅃㅅㅆㅇㅈㅉㅊㅋㅌㅍㅎ"
-_VOWELS = ["a", "e", "y a", "y e", "eo", "e", "y eo", "y e", "o", "w a", "w e", "w e", "y o", "u", "w eo", "w e", "w i", "y u", "eu", "eu i", "i"]
-_FINALS = ["", "ㄱ", "ㄲ", "ㄱㅅ", "ㄴ", "ㄴㅈ", "ㄴㅎ", "ㄷ", "ㄹ", "ㄹㄱ", "ㄹㅁ", "ㄹㅂ", "ㄹㅅ", "ㄹㅌ", "ㄹㅍ", "ㄹㅎ", "ㅁ", "ㅂ", "ㅂㅅ", "ㅅ", "ㅆ", "ㅇ", "ㅈ", "ㅊ", "ㅋ", "ㅌ", "ㅍ", "ㅎ"]
-_ONSET_PHONES = dict(
-    zip(_INITIALS, ["g", "kk", "n", "d", "tt", "r", "m", "b", "pp", "s", "ss", "", "j", "jj", "ch", "k", "t", "p", "h"], strict=True)
-)
+# In the order of Unicode's syllable block.
+_VOWELS = "a,e,y a,y e,eo,e,y eo,y e,o,w a,w e,w e,y o,u,w eo,w e,w i,y u,eu,eu i,i".split(",")
+_FINALS = (
+    ",ㄱ,ㄲ,ㄱㅅ,ㄴ,ㄴㅈ,ㄴㅎ,ㄷ,ㄹ,ㄹㄱ,ㄹㅁ,ㄹㅂ,ㄹㅅ,ㄹㅌ,ㄹㅍ,ㄹㅎ,"
+    "ㅁ,ㅂ,ㅂㅅ,ㅅ,ㅆ,ㅇ,ㅈ,ㅊ,ㅋ,ㅌ,ㅍ,ㅎ"
+).split(",")
+_ONSETS = "g,kk,n,d,tt,r,m,b,pp,s,ss,,j,jj,ch,k,t,p,h".split(",")
+_ONSET_PHONES = dict(zip(_INITIALS, _ONSETS, strict=True))
 _CODA_PHONES = {
     "": "",
     "ㄱ": "kc",

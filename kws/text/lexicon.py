@@ -68,7 +68,7 @@ def parse_phones(text: str, known: Collection[str] | None) -> Phones:
 
 def _pairs(path: Path) -> Iterator[tuple[str, str, str]]:
     """Place, word and the rest of each line, below a header if there is one."""
-    pairs = []
+    pairs: list[tuple[str, str, str]] = []
     for place, line in read_lines(path, comments=_COMMENTS):
         match = _WORD_AND_REST.fullmatch(line.split(" #")[0])
         word, rest = (match[1], match[2].strip('",;|\t ')) if match else (line, "")

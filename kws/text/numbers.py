@@ -12,13 +12,10 @@ _NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 
 _ENGLISH_SIGNS = {"%": "percent", "&": "and", "+": "plus"}
 _KOREAN_SIGNS = {"%": "퍼센트", "&": "앤", "+": "플러스"}
-_KOREAN_LETTERS = dict(
-    zip(
-        "abcdefghijklmnopqrstuvwxyz",
-        ["에이", "비", "씨", "디", "이", "에프", "지", "에이치", "아이", "제이", "케이", "엘", "엠", "엔", "오", "피", "큐", "알", "에스", "티", "유", "브이", "더블유", "엑스", "와이", "제트"],
-        strict=True,
-    )
-)
+_KOREAN_LETTERS = (
+    "에이 비 씨 디 이 에프 지 에이치 아이 제이 케이 엘 엠 "
+    "엔 오 피 큐 알 에스 티 유 브이 더블유 엑스 와이 제트"
+).split()
 _KOREAN_UNITS = {"m": "미터", "km": "킬로미터", "cm": "센티미터", "kg": "킬로그램", "g": "그램"}
 _SINO_DIGITS = "영일이삼사오육칠팔구"
 _NATIVE_TENS = ["", "열", "스물", "서른", "마흔", "쉰", "예순", "일흔", "여든", "아흔"]
@@ -103,7 +100,7 @@ def korean_readings(word: str) -> list[list[str]]:
         elif match[2] in _KOREAN_UNITS and match.start():
             parts.append([_KOREAN_UNITS[match[2]]])
         elif match[2]:
-            parts.append(["".join(_KOREAN_LETTERS[letter] for letter in match[2])])
+            parts.append(["".join(_KOREAN_LETTERS[ord(c) - ord("a")] for c in match[2])])
         else:
             parts.append([_KOREAN_SIGNS.get(match[0], match[0])])
     return _combinations(parts, "")

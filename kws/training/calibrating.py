@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from kws.audio.augmenting import Augmenter
 from kws.audio.frontend import in_blocks
+from kws.base.config import configured
 from kws.base.settings import Config
 from kws.base.types import FRAME_RATE, SAMPLE_RATE, Floats
 from kws.base.workers import Workers, per_worker
@@ -23,7 +25,7 @@ from kws.confidence.calibration import (
 )
 from kws.confidence.candidates import Heard
 from kws.confidence.cues import USUAL_WEIGHTS, Cues, gather_cues, terms
-from kws.confidence.rivals import Contest
+from kws.confidence.paper import PAPER_MEASURES
 from kws.confidence.segments import Segments, SegmentScorer
 from kws.evaluation.trials import Trials, compare
 from kws.formats.hits import Hit, HitTable
@@ -31,8 +33,7 @@ from kws.formats.references import Said
 from kws.model.folder import Model
 from kws.search.alignment import align_utterance
 from kws.spotting.finding import Finder, Hunt
-from kws.spotting.listening import Ear, Listener
-from kws.spotting.queries import make_queries
+from kws.spotting.listening import Listener
 from kws.text.keywords import Keyword
 from kws.text.pronouncing import Slot, fewest_phones
 from kws.training.examples import read_noises
@@ -65,24 +66,21 @@ class Rehearsal:
     digest: str
     config: Config
     keywords: tuple[str, ...]
-    scorer: str
-    for_paper: bool = False
+
+    def using(self, key: str, value: str) -> "Rehearsal":
+        return replace(self, config=configured(self.config, {key: value}))
 
     def build(self) -> tuple[Model, Hunt, Callable[[Heard], Any]]:
-        model, search = Model(self.folder), self.config.search
-        scorer = model.scorer(self.scorer)
-        keywords = [Keyword(word) for word in self.keywords]
-        queries = make_queries(keywords, model.pronouncer, model.log_priors, scorer)
-        ear = Ear(scorer, self.config, model.usual_spectrum)
-        if not self.for_paper:
-            contest = Contest(scorer, model.vocabulary(self.scorer), search.rival_beam)
-            return model, Hunt(ear, queries, search.margin), partial(gather_cues, scorer, contest)
+        model = Model(self.folder)
+        hunt = Hunt(model, self.config, [Keyword(word) for word in self.keywords])
+        if self.config.confidence.measure not in PAPER_MEASURES:
+            return model, hunt, partial(gather_cues, hunt.ear.scorer, hunt.contest)
         segments = SegmentScorer(model.gmm, model.anti_phones.monophones)
 
         def segments_of(heard: Heard) -> Segments:
             return segments.score(heard.embedding[heard.span], heard.alignment.codes)
 
-        return model, Hunt(ear, queries, search.paper_margin), segments_of
+        return model, hunt, segments_of
 
     def __call__(self, task: tuple[Shard, bool]) -> tuple[list[Hit], list[Any], list[Said], float]:
         """Candidates, what is kept of each, the aligned words, and the seconds searched."""
@@ -107,15 +105,15 @@ class Rehearsal:
         self, shards: Sequence[Shard], workers: Workers, *, distorted: bool = False
     ) -> tuple[Trials, list[Any]]:
         parts = list(workers.map(self, [(shard, distorted) for shard in shards]))
-        hits, kept, said = ([item for part in parts for item in part[i]] for i in range(3))  # type: ignore[attr-defined]
+        hits, kept, said, seconds = zip(*parts, strict=True)
         comparison = compare(
-            HitTable.of(hits),
-            said,
+            HitTable.of(chain(*hits)),
+            list(chain(*said)),
             [Keyword(word) for word in self.keywords],
             language=self.config.text.language,
-            seconds=sum(part[3] for part in parts),
+            seconds=sum(seconds),
         )
-        return comparison.trials, [kept[row] for row in comparison.rows]
+        return comparison.trials, list(chain(*kept))
 
 
 def _aligned_words(model: Model, name: str, slots: list[Slot], frames: Floats) -> Iterator[Said]:
@@ -132,7 +130,7 @@ def calibrate(
     rehearsal: Rehearsal, lengths: Mapping[str, int], shards: Sequence[Shard], workers: Workers
 ) -> tuple[Calibration, Trials]:
     """Also returns the undistorted trials, scored with the calibration."""
-    distort = rehearsal.scorer == "network" and rehearsal.config.network.augment
+    distort = rehearsal.config.search.scorer == "network" and rehearsal.config.network.augment
     runs = [rehearsal.run(shards, workers, distorted=d) for d in (False, True)[: 1 + distort]]
     cues = [np.array(kept).reshape(-1, len(Cues._fields)) for _, kept in runs]
     right = np.concatenate([trials.right for trials, _ in runs])

@@ -1,4 +1,4 @@
-"""Training the network on the GMM's alignments, by cross-entropy."""
+"""Training the network on the GMM's alignments, first by cross-entropy, then by sequence."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,11 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kws.acoustic.gmm import POSITIONS
 from kws.acoustic.network import STRIDE, Network, Weights
 from kws.base.files import load_arrays, save_arrays
 from kws.base.types import Floats, Ints
 from kws.base.workers import Workers, core_count, progress
 from kws.training.examples import ExampleMaker
+from kws.training.sequence import Bigram, free_occupancy, true_occupancy
 from kws.training.shards import Shard
 from kws.training.torch_network import Muon, TorchNetwork
 
@@ -25,6 +27,8 @@ _CHUNKS_PER_BATCH = 32
 _SHARDS_MIXED = 8
 _WEIGHT_DECAY = 0.03
 _WARM_UP = 0.01  # of the whole run
+_CROSS_ENTROPY_WEIGHT = 0.15  # beside the sequence loss; keeps the outputs posteriors
+_LOWEST_SCORE = -30  # below the step's best; keeps subnormal numbers out
 
 
 def _batches(
@@ -53,6 +57,10 @@ class NetworkTrainer:
         self._muon = Muon(matrices, _WEIGHT_DECAY)
         self._adam = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.01)
         self._frames_per_epoch = sum(len(codes) for shard in shards for codes in shard.alignments())
+        table = maker.units.table[:, 0]
+        alignments = (table[codes // POSITIONS] for s in shards for codes in s.alignments())
+        self._bigram = Bigram.learn(alignments, maker.units.prior)
+        self._log_prior = torch.tensor(np.log(maker.units.prior), dtype=torch.float32)
 
     def train(self, checkpoint: Path, start: Weights | None) -> Network:
         epochs, done = self._config.network.epochs, 0
@@ -79,18 +87,31 @@ class NetworkTrainer:
                 seen += states.numel()
                 share = (epoch + min(1, seen / self._frames_per_epoch)) / settings.epochs
                 rate = settings.learning_rate * min(share / _WARM_UP, 1.005 - share)
-                losses.append(self._step(frames, states, rate))
+                losses.append(self._step(frames, states, rate, share > 1 - settings.sequence_share))
                 advance(states.numel())
         return float(np.mean(losses))
 
-    def _step(self, frames: Tensor, states: Tensor, rate: float) -> float:
+    def _step(self, frames: Tensor, states: Tensor, rate: float, by_sequence: bool) -> float:
         self._network.zero_grad()
-        loss = -self._network(frames).log_softmax(dim=1).gather(1, states).mean()
+        log_posteriors = self._network(frames).log_softmax(dim=1)
+        loss = cross_entropy = -log_posteriors.gather(1, states).mean()
+        if by_sequence:
+            labels = states[:, STRIDE // 2].reshape(len(frames), -1)
+            gradient = self._sequence_gradient(log_posteriors.detach(), labels)
+            loss = _CROSS_ENTROPY_WEIGHT * loss + log_posteriors.flatten() @ gradient / len(states)
         loss.backward()
         self._adam.param_groups[0]["lr"] = rate
         self._adam.step()
         self._muon.step(rate)
-        return float(loss.item())
+        return float(cross_entropy.item())
+
+    def _sequence_gradient(self, log_posteriors: Tensor, labels: Tensor) -> Tensor:
+        scores = (log_posteriors - self._log_prior).view(*labels.shape, -1)
+        scores = scores.sub_(scores.amax(dim=2, keepdim=True)).clamp_(min=_LOWEST_SCORE)
+        likelihoods = scores.exp_().permute(1, 2, 0).contiguous().numpy()
+        gradient = free_occupancy(likelihoods, self._bigram)
+        gradient -= true_occupancy(likelihoods, labels.contiguous().numpy())
+        return torch.from_numpy(gradient).permute(2, 0, 1).flatten()
 
     def _state(self) -> dict[str, Any]:
         tensors = {f"network/{name}": value for name, value in self._network.state_dict().items()}

@@ -130,12 +130,13 @@ class _Training:
         random = np.random.default_rng(self.config.train.seed)
         spare = self.data.held_out or self.data.shards[:1]
         lengths = choose_keywords([t for shard in spare for t in shard.transcripts], random)
-        rehearsal = Rehearsal(folder, Model(folder).digest, self.config, tuple(lengths), "gmm")
+        rehearsal = Rehearsal(folder, Model(folder).digest, self.config, tuple(lengths))
+        rehearsal = rehearsal.using("confidence.measure", "calibrated")
         self._save_anti_phones(gmm, monophones, rehearsal, lengths, spare)
         for name in scorers:
             log.info("calibrating the %s on %d held-out words", name, len(lengths))
             calibration, trials = calibrate(
-                replace(rehearsal, scorer=name), lengths, spare, self.workers
+                rehearsal.using("search.scorer", name), lengths, spare, self.workers
             )
             save_part(folder, f"{name}-calibration", calibration.to_arrays())
             mdr = sweep(trials).at_rate(PAPER_RATE).mdr
@@ -201,7 +202,7 @@ class _Training:
         anti_phones = AntiPhones(monophones, samples, none, np.zeros(1, int), np.zeros(0))
         save_part(rehearsal.folder, "anti-phones", anti_phones.to_arrays())
 
-        trials, segments = replace(rehearsal, for_paper=True).run(spare, self.workers)
+        trials, segments = rehearsal.using("confidence.measure", "rlj").run(spare, self.workers)
         wrong = [each for each, right in zip(segments, trials.right, strict=True) if not right]
         anti_phones = replace(
             anti_phones,

@@ -146,7 +146,7 @@ class Muon:
 def _orthogonalised(matrix: Tensor, terms: Sequence[float] = (3.4445, -4.775, 2.0315)) -> Tensor:
     """Newton-Schulz steps that push every singular value towards 1."""
     tall = matrix.shape[0] > matrix.shape[1]
-    wide = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
+    wide: Tensor = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
     for _ in range(4):
         gram = wide @ wide.T
         polynomial = torch.addmm(gram, gram, gram, beta=terms[1], alpha=terms[2])

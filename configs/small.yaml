@@ -1,0 +1,9 @@
+# For minutes of speech, as in the demo: a small model, and few competing words.
+text:
+  rivals: 3000
+train:
+  states: 300
+  frames_per_state: 100
+  gaussians: 4
+  dimensions: 30
+  held_out: 0.15
