@@ -49,7 +49,10 @@ def main() -> None:
         for part, speeds in SPEEDS.items():
             (HERE / part).mkdir(exist_ok=True)
             for speed, number in ((s, n) for s in speeds for n in range(SENTENCES_EACH[part])):
-                text = " ".join(choose(each.split("|")) for each in (OPENINGS, THINGS, ENDINGS))
+                opening, thing, ending = (choose(x.split("|")) for x in (OPENINGS, THINGS, ENDINGS))
+                if part == "test":  # so that every keyword occurs
+                    thing = THINGS.split("|")[number]
+                text = f"{opening} {thing} {ending}"
                 chunks = list(voice.synthesize(f"{text}.", SynthesisConfig(volume=0.7)))
                 samples = np.concatenate([chunk.audio_float_array for chunk in chunks])
                 samples = np.pad(soxr.resample(samples, chunks[0].sample_rate * speed, 8000), 2000)

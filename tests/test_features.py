@@ -77,4 +77,5 @@ def test_endpoints_follow_the_noise_floor(tmp_path, speech, noise_level):
     sf.write(tmp_path / "a.wav", samples, 8000)
     found = [(float(r["start"]), float(r["end"])) for r in rows(run("vad", tmp_path / "a.wav"))]
     seconds = len(speech) / 8000
-    np.testing.assert_allclose(found, [(5, 5 + seconds), (20, 20 + seconds)], atol=0.45)
+    # The lead and the hangover widen it; the sentence's own 0.25 s of quiet may be cut.
+    np.testing.assert_allclose(found, [(t, t + seconds + 0.25) for t in (5, 20)], atol=0.35)

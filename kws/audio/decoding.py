@@ -144,7 +144,7 @@ def _decode_with_ffmpeg(path: Path) -> Iterator[Block]:
                 try:
                     frames = [new for old in packet.decode() for new in to_float.resample(old)]
                 except (av.FFmpegError, ValueError):
-                    damaged, frames = True, []
+                    damaged, frames = damaged or packet.size > 1, []  # one byte is RIFF's padding
                     lost = round((packet.duration or 0) * (track.time_base or 0) * rate)
                     pieces.append(np.zeros((min(lost, length), track.channels), np.float32))
                 pieces += [np.asarray(frame.to_ndarray(), np.float32).T for frame in frames]
@@ -171,4 +171,4 @@ def _states_its_length(path: Path, container: str) -> bool:
     if container == "mp3":
         with path.open("rb") as stream:
             return bool(re.search(b"Xing|Info", stream.read(4096)))
-    return container == "flac" or path.suffix.lower() == ".m4a"
+    return container in ("flac", "aiff", "au", "caf") or path.suffix.lower() == ".m4a"

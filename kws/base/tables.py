@@ -33,7 +33,7 @@ def parse_number(text: str, what: str, place: str) -> float:
 
 def heading(cell: str) -> str:
     """A heading without case, units in brackets, or spaces."""
-    return re.sub(r"[\s-]+", "_", re.sub(r"[(\[].*", "", cell).strip("# \t\xa0").lower())
+    return re.sub(r"[\s-]+", "_", re.sub(r"[(\[].*", "", cell).strip().strip("# ").lower())
 
 
 def spreadsheet_safe(text: str) -> str:

@@ -27,7 +27,8 @@ class Engine:
         if not keywords:
             raise KwsError("no keywords; give -k WORD or --keywords FILE")
         self.config, self.hunt = config, Hunt(model, config, keywords)
-        self.ear, self._measure = self.hunt.ear, self._make_measure(model)
+        self.ear = self.hunt.ear
+        self._measure = self._make_measure(model)
         if config.confidence.measure == "calibrated":
             given = [(config.confidence.threshold, "threshold")]
             for value, name in given + [(k.threshold, f"{k.place}: threshold") for k in keywords]:

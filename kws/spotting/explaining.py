@@ -77,9 +77,11 @@ def explain(model: Model, keywords: Sequence[Keyword]) -> Iterator[Explanation]:
     phones = model.gmm.units.speech_phones
     ids = {phone: i for i, phone in enumerate(phones)}
     distances = bhattacharyya_distances(model.anti_phones.monophones)
+    lexicon = model.pronouncer.lexicon  # guessing at the words that it lacks would take seconds
+    listed = {w: p for w, p in model.log_priors.items() if not lexicon.lines or lexicon.lookup(w)}
     vocabulary = [
         Rival(word.text, [ids[phone] for phone in each.phones], log_prior)
-        for word, log_prior in rival_words(model.log_priors, model.pronouncer, phones)
+        for word, log_prior in rival_words(listed, model.pronouncer, phones)
         for each in word.pronunciations
     ]
     for query in queries:

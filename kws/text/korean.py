@@ -39,7 +39,8 @@ _PALATAL = {"ㄷ": "ㅈ", "ㅌ": "ㅊ"}
 _TENSING_CLUSTERS = ("ㄴㅈ", "ㄹㄱ", "ㄹㅁ", "ㄹㅂ", "ㄹㅌ")
 
 # A first syllable for each way in which a particle or an ending can begin.
-_PARTICLES = "이은에요와아었으가는도만로부서지하까처"
+_LINKING_PARTICLES = "이은에요와아었으하"
+_PARTICLES = _LINKING_PARTICLES + "가는도만로부서지까처"
 
 
 def _neutralise(final: str) -> str:
@@ -108,7 +109,8 @@ def stem_pronunciations(stem: str) -> list[Pronunciation]:
     for particle in _PARTICLES:
         *own, last = _syllables(stem + particle)
         phones = [phone for syllable in own for phone in syllable]
-        if len(last) > len(_syllables(particle)[0]):  # the stem's final has moved over
+        alone = hangul_to_phones(particle)
+        if particle in _LINKING_PARTICLES and last[0] != alone[0]:  # the stem's final has moved over
             phones.append(last.pop(0))
         found.append(Pronunciation(tuple(phones), following=last[0]))
     return list(dict.fromkeys(found))

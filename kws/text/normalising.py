@@ -7,7 +7,7 @@ from functools import lru_cache
 _APOSTROPHES = str.maketrans("’‘ʼ`´", "'''''")
 _SPOKEN_SIGNS = "%&+"
 _TAG = re.compile(r"<[^<>\s]*>|\[[^\[\]]*\]|\{[^{}]*\}|\+\+\w+\+\+")
-_STRAY = re.compile(r"(?<!\d)[.,]|[.,](?!\d)|(?<![^\s])'+|'+(?![^\s.,])")
+_OUTSIDE_NUMBERS = re.compile(r"(?<!\d)[.,]|[.,](?!\d)")
 
 
 @lru_cache(maxsize=1 << 16)
@@ -25,7 +25,8 @@ def to_words(text: str) -> list[str]:
     text = unicodedata.normalize("NFKC", text.translate(_APOSTROPHES)).lower()
     if text.isalpha():
         return [text]
-    return _STRAY.sub(" ", "".join(map(_character, text))).split()
+    words = _OUTSIDE_NUMBERS.sub(" ", "".join(map(_character, text))).split()
+    return [bare for word in words if (bare := word.strip("'"))]
 
 
 def transcript_words(text: str) -> list[str]:
