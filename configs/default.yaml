@@ -45,6 +45,8 @@ train:
   dimensions: 40
   # Monophone passes [a whole number from 2 to 100]
   flat_start_passes: 16
+  # A shorter corpus is also heard 10% slower and 10% faster [a number from 0 to 1000000]
+  enough_hours: 4
   # Share of the speech whose speakers are kept for calibration [a number from 0.01 to 0.5]
   held_out: 0.1
   # Share of utterances that may be skipped [a number from 0 to 1]

@@ -20,6 +20,7 @@ DATA = ROOT / "data"
 KWS = [sys.executable, "-m", "kws"]
 SMALL = {
     "text.rivals": 500,
+    "train.enough_hours": 0,
     "train.states": 200,
     "train.frames_per_state": 60,
     "train.gaussians": 2,

@@ -5,13 +5,14 @@ import unicodedata
 
 import pytest
 from conftest import ROOT, refusal, rows, run
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from kws.base.config import apply_changes, read_changes
 from kws.base.errors import KwsError
 from kws.base.files import read_text, writing
 from kws.base.settings import Config
+from kws.base.tables import parse_number
 from kws.corpus.finding import read_corpus
 from kws.formats.hits import Hit, read_hits
 from kws.formats.references import read_reference
@@ -37,6 +38,8 @@ def test_keyword_list_encodings(saved, encoding, newline):
     assert [keyword.text for keyword in keywords] == ["서울", "Credit-Card", "3개"]
 
 
+@example("a.wav,ann,0.5,2.25,Seë Sétü-Reçmônô\nb.wav,bob,1200.5,1203.5,good day")
+@example("audio text café 餐荡辊赶")
 @given(st.text("aé한’ \n;ßя中", min_size=1))
 def test_utf8_is_never_taken_for_another_encoding(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "text.txt"
@@ -181,6 +184,19 @@ def test_check_lists_every_fault_with_its_line(call, saved):
 )
 def test_hits_shapes(saved, name, text):
     assert list(read_hits(saved(name, text, "utf-16"))) == [Hit("a b", 1, "x", 1.5, 2, 0.25, False)]
+
+
+@pytest.mark.parametrize(
+    "text", ["1200.5", "1200,5", "1,200.50", "1.200,5", "1\xa0200,5", "１２００.５"]
+)
+def test_numbers_as_spreadsheets_show_them(text):
+    assert parse_number(text, "start", "here") == 1200.5
+
+
+def test_point_is_decimal_and_a_comma_before_three_digits_is_refused():
+    assert parse_number("1.200", "start", "here") == 1.2
+    with pytest.raises(KwsError, match="ambiguous"):
+        parse_number("1,200", "start", "here")
 
 
 def test_bad_number_is_placed(saved):

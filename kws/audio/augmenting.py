@@ -14,6 +14,13 @@ from kws.base.types import SAMPLE_RATE, Floats, seconds_to_samples
 _TINY = 1e-9
 
 
+def change_speed(samples: Floats, speed: float) -> Floats:
+    """Pitch and formants change with it."""
+    if speed == 1:
+        return samples
+    return np.asarray(soxr.resample(samples, SAMPLE_RATE * speed, SAMPLE_RATE, quality="LQ"))
+
+
 def _filtered(samples: Floats, hertz: Sequence[float], decibels: Floats) -> Floats:
     """Zero-phase filtering by a response given at a few frequencies."""
     size = scipy.fft.next_fast_len(len(samples) + 256, real=True)
@@ -32,7 +39,7 @@ class Augmenter:
 
     def distort(self, samples: Floats, speed: float = 1, talkers: Sequence[Floats] = ()) -> Floats:
         """Speech as it might have sounded elsewhere. `talkers` are mixed into babble."""
-        samples = soxr.resample(samples, SAMPLE_RATE * speed, SAMPLE_RATE, quality="LQ")
+        samples = change_speed(samples, speed)
         if self._chance(0.35):
             samples = self._in_room(samples)
         if self._chance(0.55):

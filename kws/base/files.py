@@ -30,9 +30,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """The text of a file, with every line ending in a line feed alone."""
-    match = from_bytes(
-        read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
-    ).best()
+    matches = from_bytes(
+        read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False
+    )
+    # They come ranked by plausibility, but bytes that are valid UTF-8 are UTF-8.
+    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
         raise KwsError(f"{path}: not a text file; save it as UTF-8 text")
     return re.sub("\r+\n?", "\n", str(match))

@@ -50,6 +50,9 @@ class Train(Struct, frozen=True):
     gaussians: Annotated[int, _about("Most Gaussians in a state", 1, 128)] = 8
     dimensions: Annotated[int, _about("Dimensions kept by LDA", 8, 72)] = 40
     flat_start_passes: Annotated[int, _about("Monophone passes", 2, 100)] = 16
+    enough_hours: Annotated[
+        float, _about("A shorter corpus is also heard 10% slower and 10% faster", 0, 1e6)
+    ] = 4
     held_out: Annotated[
         float, _about("Share of the speech whose speakers are kept for calibration", 0.01, 0.5)
     ] = 0.1

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,15 +18,22 @@ from kws.base.types import Floats
 
 _SEPARATORS = "\t,;| "
 _HEADER_WITHIN_LINES = 50
+_AMBIGUOUS_NUMBER = re.compile(r"[1-9]\d{0,2},\d{3}")
+_GROUPED_NUMBER = re.compile(r"-?[1-9]\d{0,2}([,. ])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Columns = Mapping[str, Sequence[str]]  # each column's name, and the headings that mean it
 
 
 def parse_number(text: str, what: str, place: str) -> float:
-    """A finite number, written with a decimal point or a decimal comma."""
+    """A finite number, with a decimal point or comma and perhaps its thousands set apart."""
+    plain = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+    if _AMBIGUOUS_NUMBER.fullmatch(plain):
+        raise KwsError(f'{place}: the comma in {what} "{text}" is ambiguous; use a decimal point')
+    if (grouped := _GROUPED_NUMBER.fullmatch(plain)) and not re.fullmatch(r"-?\d+\.\d+", plain):
+        plain = plain.replace(grouped[1], "")
     try:
-        if math.isfinite(number := float(text.replace(",", ".").replace("\u2212", "-"))):
+        if math.isfinite(number := float(plain.replace(",", "."))):
             return number
     except ValueError:
         pass
@@ -132,3 +141,21 @@ def _body(
         cells += row
         lines.append(number)
     return Table(path, lines, {n: list(map(str.strip, cells[i::width])) for n, i in found.items()})
+
+
+def parse_json_lines(path: Path, text: str, columns: Columns) -> Table | None:
+    """The wanted keys of one object on each line, or None if the text is not of that kind."""
+    if not re.match(r"(\s*(#|//).*\n)*\s*[{[]", text):
+        return None
+    table = Table(path, [], {name: [] for name in columns})
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip() or line.lstrip().startswith(("#", "//")):
+            continue
+        try:
+            row = {heading(k): str(v) for k, v in json.loads(line).items() if v is not None}
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise KwsError(f"{path}:{number}: expected one JSON object on each line") from error
+        table.lines.append(number)
+        for name, headings in columns.items():
+            table.columns[name].append(next((row[key] for key in headings if key in row), ""))
+    return table

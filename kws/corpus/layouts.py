@@ -1,10 +1,9 @@
 """Readers of the corpus layouts. None stops at a bad line; each adds it to the faults."""
 
-import json
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from kws.audio.decoding import AUDIO_SUFFIXES
 from kws.audio.reading import Source
 from kws.base.errors import KwsError
 from kws.base.files import read_lines, read_text
-from kws.base.tables import heading, parse_number, parse_table
+from kws.base.tables import parse_json_lines, parse_number, parse_table
 from kws.base.types import Span
 from kws.corpus.records import WHOLE, Corpus, Utterance
 
@@ -172,27 +171,13 @@ def read_loose(audio: Sequence[str], files: Sequence[str]) -> Corpus:
     return corpus
 
 
-def _manifest_rows(path: Path, corpus: Corpus) -> Iterator[tuple[str, Mapping[str, str]]]:
-    text = read_text(path)
-    if not text.lstrip().startswith("{"):
-        if not (table := parse_table(path, text, _MANIFEST_COLUMNS, ["audio"])):
-            raise KwsError(f'{path}:1: a manifest needs a header with an "audio" column')
-        yield from table.rows()
-        return
-    for place, line in read_lines(path):
-        try:
-            row = {heading(k): str(v) for k, v in json.loads(line).items() if v is not None}
-        except (ValueError, AttributeError, RecursionError):
-            corpus.faults.append(f"{place}: expected one JSON object on each line")
-            continue
-        columns = _MANIFEST_COLUMNS.items()
-        yield place, {name: row[h] for name, names in columns for h in names[::-1] if h in row}
-
-
 def read_manifest(path: Path) -> Corpus:
-    corpus = Corpus("manifest")
+    corpus, text = Corpus("manifest"), read_text(path)
+    table = parse_json_lines(path, text, _MANIFEST_COLUMNS)
+    if not (table := table or parse_table(path, text, _MANIFEST_COLUMNS, ["audio"])):
+        raise KwsError(f'{path}:1: a manifest needs a header with an "audio" column')
     names: dict[Source, str] = {}  # rows that share a file are spans of one recording
-    for place, row in _manifest_rows(path, corpus):
+    for place, row in table.rows():
         with _noting(corpus):
             if not row.get("audio"):
                 raise KwsError(f"{place}: names no audio file")

@@ -1,6 +1,7 @@
 """Hits, and the sidecar that says what was searched for and in what."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,8 @@ import msgspec
 import numpy as np
 
 from kws.base.errors import KwsError, check_format
-from kws.base.files import read_lines, read_text, write_text
-from kws.base.tables import Table, parse_table, without_spreadsheet_guard
+from kws.base.files import read_text, write_text
+from kws.base.tables import Table, parse_json_lines, parse_table, without_spreadsheet_guard
 from kws.base.types import Flags, Floats, Ints, Seconds, Span
 from kws.base.xml import parse_xml
 from kws.corpus.layouts import parse_channel
@@ -148,12 +149,12 @@ def read_hits(path: Path, *, decision: str = "accepted") -> HitTable:
     text = read_text(path)
     columns = {name: [name] for name in Hit._fields} | {"accepted": [decision]}
     required = ["recording", "keyword", "start", "end", "score"]
-    table: Table | None
-    if (first := text[:100].lstrip()[:1]) == "<":
-        table = _kwslist_table(path, text)
-    elif first == "{" or (not first and path.suffix == ".jsonl"):
-        table = _jsonl_table(path)
-    elif not (table := parse_table(path, text, columns, required)):
+    if re.match(r"\s*<", text):
+        return _typed(_kwslist_table(path, text))
+    if not text and path.suffix == ".jsonl":
+        return HitTable.of([])
+    table = parse_json_lines(path, text, columns) or parse_table(path, text, columns, required)
+    if not table:
         raise KwsError(f"{path}:1: expected a header with {', '.join(Hit._fields)}")
     if decision != "accepted" and "accepted" not in table.columns:
         raise KwsError(f'{path}:1: expected a column "{decision}"')
@@ -163,12 +164,16 @@ def read_hits(path: Path, *, decision: str = "accepted") -> HitTable:
 def _typed(table: Table) -> HitTable:
     def labels(name: str, default: str = "") -> Labels:
         names, ids = Labels.of(table.columns.get(name) or [default] * len(table.lines))
+        if not default and "" in names:
+            raise KwsError(
+                f"{place_of(Labels(names, ids), names.index(''))}: the {name} is missing"
+            )
         return Labels([without_spreadsheet_guard(text) for text in names], ids)
 
     def place_of(column: Labels, index: int) -> str:
         return table.place(int((column.ids == index).argmax()))
 
-    channels, decisions = labels("channel", "1"), labels("accepted")
+    channels, decisions = labels("channel", "1"), labels("accepted", "yes")
     numbers = [
         parse_channel(text or "1", place_of(channels, i)) for i, text in enumerate(channels.names)
     ]
@@ -187,19 +192,6 @@ def _typed(table: Table) -> HitTable:
         table.numbers("score"),
         np.array([_TRUTHS[text.lower()] for text in decisions.names], bool)[decisions.ids],
     )
-
-
-def _jsonl_table(path: Path) -> Table:
-    table = Table(path, [], {name: [] for name in Hit._fields})
-    for place, line in read_lines(path):
-        try:
-            row = json.loads(line)
-            for name, cells in table.columns.items():
-                cells.append(str(row.get(name, "")))
-        except (ValueError, AttributeError, RecursionError) as error:
-            raise KwsError(f"{place}: expected one JSON object on each line") from error
-        table.lines.append(int(place.rpartition(":")[2]))
-    return table
 
 
 def _kwslist_table(path: Path, text: str) -> Table:

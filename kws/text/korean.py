@@ -110,7 +110,9 @@ def stem_pronunciations(stem: str) -> list[Pronunciation]:
         *own, last = _syllables(stem + particle)
         phones = [phone for syllable in own for phone in syllable]
         alone = hangul_to_phones(particle)
-        if particle in _LINKING_PARTICLES and last[0] != alone[0]:  # the stem's final has moved over
+        if (
+            particle in _LINKING_PARTICLES and last[0] != alone[0]
+        ):  # the stem's final has moved over
             phones.append(last.pop(0))
         found.append(Pronunciation(tuple(phones), following=last[0]))
     return list(dict.fromkeys(found))

@@ -41,7 +41,7 @@ from kws.training.shards import Shard
 
 _KEYWORDS = 400
 _FEWEST_PHONES = 4
-_STIFFNESS = 2.0
+_STIFFNESS = 8.0  # of the pull towards the usual weights
 
 
 def choose_keywords(
@@ -135,6 +135,7 @@ def calibrate(
     cues = [np.array(kept).reshape(-1, len(Cues._fields)) for _, kept in runs]
     right = np.concatenate([trials.right for trials, _ in runs])
     stiffness = np.full(len(USUAL_WEIGHTS), _STIFFNESS)
+    stiffness[0] = 1  # the offset is what differs most between models
     weights = fit_logistic(terms(np.concatenate(cues)), right, USUAL_WEIGHTS, stiffness)
 
     trials, probabilities = runs[0][0], logistic(terms(cues[0]) @ weights)

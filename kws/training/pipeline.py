@@ -16,7 +16,6 @@ from kws.acoustic.gmm import Gmm
 from kws.acoustic.network import Network, Weights
 from kws.base.errors import KwsError
 from kws.base.settings import Config, Run
-from kws.base.types import FRAME_RATE, SECONDS_PER_HOUR
 from kws.base.workers import Workers
 from kws.confidence.paper import AntiPhones
 from kws.confidence.rivals import Vocabulary
@@ -32,7 +31,7 @@ from kws.training.examples import ExampleMaker, read_noises
 from kws.training.gmm import GmmTrainer
 from kws.training.preparing import TrainingData, check_losses, prepare
 from kws.training.priors import word_log_priors
-from kws.training.shards import Shard
+from kws.training.shards import Shard, hours_in
 from kws.training.tying import tie
 
 log = logging.getLogger(__name__)
@@ -101,11 +100,6 @@ def _phone_samples(gmm: Gmm, monophones: Gmm, shard: Shard) -> list[Segments]:
     return [scorer.score(*pair) for pair in statistics.aligned_points(shard, gmm.projection)]
 
 
-def _hours(shards: Sequence[Shard]) -> float:
-    frames = sum(len(frames) for shard in shards for frames in shard.frames())
-    return round(frames / FRAME_RATE / SECONDS_PER_HOUR, 3)
-
-
 @dataclass
 class _Training:
     config: Config
@@ -115,7 +109,8 @@ class _Training:
 
     def run(self, corpus_names: list[str], start: Weights | None) -> None:
         """Leaves the whole model in work/model."""
-        trainer = GmmTrainer(self.config, self.data.shards, self.workers, self.work)
+        shards = self.data.shards + self.data.copies
+        trainer = GmmTrainer(self.config, shards, self.workers, self.work)
         gmm = trainer.train(self.data.phones)
         self._note_misfits()
         monophones = trainer.train_anti_phones(gmm)
@@ -217,11 +212,11 @@ class _Training:
         utterances = [u for shard in data.shards + data.held_out for u in shard.utterances]
         facts = Data(
             corpora=corpus_names,
-            hours=_hours(data.shards),
+            hours=round(hours_in(data.shards), 3),
             speakers=len({u.speaker for u in utterances}),
             utterances=data.listed,
             skipped=len(data.skipped),
-            held_out_hours=_hours(data.held_out),
+            held_out_hours=round(hours_in(data.held_out), 3),
             held_out_speakers=sorted(
                 {Path(u.speaker).name for s in data.held_out for u in s.utterances}
             ),

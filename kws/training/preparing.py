@@ -25,10 +25,11 @@ from kws.model.folder import Model
 from kws.text.guessing import Guesser
 from kws.text.lexicon import Lexicon, read_lexicon
 from kws.text.pronouncing import Pronouncer
-from kws.training.shards import Shard, make_shards
+from kws.training.shards import Shard, hours_in, make_shards
 
 log = logging.getLogger(__name__)
 
+_OTHER_SPEEDS = (0.9, 1.1)
 _MOST_HELD_OUT = 90_000  # characters of transcript, which is under two hours
 
 
@@ -38,6 +39,7 @@ class TrainingData:
     phones: list[str]
     usual: Floats
     shards: list[Shard]
+    copies: list[Shard]  # at other speeds
     held_out: list[Shard]
     listed: int  # utterances, the skipped ones included
     skipped: list[str]
@@ -139,4 +141,7 @@ def prepare(corpus: Corpus, config: Config, work: Path, workers: Workers) -> Tra
             skipped += faults
             advance(1)
     check_losses(skipped, total, config.train.max_lost)
-    return TrainingData(pronouncer, phones, usual, train, spare, total, skipped)
+    speeds = _OTHER_SPEEDS if hours_in(train) < config.train.enough_hours else ()
+    copies = [shard.at_speed(speed) for shard in train for speed in speeds]
+    list(workers.map(extract, copies))
+    return TrainingData(pronouncer, phones, usual, train, copies, spare, total, skipped)

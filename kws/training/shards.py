@@ -1,15 +1,16 @@
 """The training data on disk, in shards, so that memory does not grow with the corpus."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from kws.audio.augmenting import change_speed
 from kws.audio.frontend import utterance_frames
 from kws.base.files import load_arrays, save_arrays
 from kws.base.settings import Features
-from kws.base.types import Floats, Ints
+from kws.base.types import FRAME_RATE, SECONDS_PER_HOUR, Floats, Ints
 from kws.corpus.checking import misfit
 from kws.corpus.records import Utterance, read_utterances
 from kws.text.pronouncing import Slot
@@ -22,6 +23,13 @@ class Shard:
     folder: Path
     utterances: Sequence[Utterance]
     transcripts: Sequence[list[Slot]]
+    speed: float = 1
+
+    def at_speed(self, speed: float) -> "Shard":
+        """The same words from what sounds like another speaker."""
+        return replace(
+            self, folder=self.folder.with_name(f"{self.folder.name}x{speed}"), speed=speed
+        )
 
     def extract(self, features: Features, usual: Floats) -> list[str]:
         """Store the frames, unless they are there. Returns why any utterance has none."""
@@ -40,7 +48,7 @@ class Shard:
 
     def audio(self, faults: list[str]) -> Iterator[tuple[int, Floats]]:
         for utterance, samples in read_utterances(self.utterances, faults):
-            yield self.utterances.index(utterance), samples
+            yield self.utterances.index(utterance), change_speed(samples, self.speed)
 
     def frames(self) -> list[Floats]:
         arrays = load_arrays(self.folder / "frames.npz")
@@ -55,6 +63,14 @@ class Shard:
     def alignments(self) -> list[Ints]:
         arrays = load_arrays(self.folder / "alignments.npz")
         return np.split(arrays["codes"], arrays["edges"])
+
+
+def hours_in(shards: Sequence[Shard]) -> float:
+    return (
+        sum(len(each) for shard in shards for each in shard.frames())
+        / FRAME_RATE
+        / SECONDS_PER_HOUR
+    )
 
 
 def make_shards(

@@ -1,0 +1,179 @@
+"""Whole processes: beside PocketSphinx, at scale, and every command on a small and a large input.
+
+python benchmarks/speed.py CORPORA WORK [peer] [scale] [commands]
+"""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import soundfile as sf
+from conditions import RATE, conditions, upsampled
+from measuring import KWS, PEER, Cost, hours_in, judged, kws_hits, measure, misses
+
+from kws.evaluation.display import table
+from kws.formats.hits import read_hits
+
+Row = list[object]
+
+
+def shown(cost: Cost) -> str:
+    return f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB"
+
+
+def fastest(command: list[object], cores: int = 1) -> Cost:
+    return min(measure(command, cores=cores) for _ in range(3))
+
+
+def beside_peer(corpora: Path, work: Path) -> Iterator[Row]:
+    clean = conditions(corpora, work)[0]
+    seconds, many = 3600 * hours_in(clean.audio), work / "thousand.txt"
+    measure(
+        [*KWS, "keywords", corpora / "en-train", "--count=1000", "--fewest-phones=6", "-o", many]
+    )
+    peer = measure([*PEER, clean.keywords, upsampled(clean.audio, work)])
+    detect = [*KWS, "detect", "-q", clean.audio, "--keywords"]
+    runs = {
+        "PocketSphinx, 100 keywords, one core": peer,
+        "kws, 100 keywords, one core": fastest([*detect, clean.keywords]),
+        "kws, 100 keywords, two cores": fastest([*detect, clean.keywords], cores=2),
+        "kws, 1,000 keywords, one core": measure([*detect, many]),
+        "kws `--cm rlj-bms`, 100 keywords, one core": measure(
+            [*detect, clean.keywords, "--cm=rlj-bms"]
+        ),
+    }
+    for name, cost in runs.items():
+        pace = (
+            f"{seconds / cost.seconds:.0f}x real time, {peer.seconds / cost.seconds:.1f}x the peer"
+        )
+        yield [name, shown(cost), pace]
+
+
+def long_file(corpora: Path, work: Path) -> Iterator[Row]:
+    """The same speech at its start and at its end must give the same hits."""
+    path, hits = work / "long.wav", work / "long.tsv"
+    marker = np.concatenate(
+        [sf.read(p)[0] for p in sorted((corpora / "en-test-clean").rglob("*.wav"))[:30]]
+    )
+    with sf.SoundFile(path, "w", RATE, 1) as file:
+        file.write(marker)
+        for other in sorted((corpora / "en-train").rglob("*.wav")):
+            if file.frames < 10 * 3600 * RATE:
+                file.write(sf.read(other, dtype="int16")[0])
+        offset = file.frames / RATE
+        file.write(marker)
+    keywords = corpora / "en-test-clean/keywords.txt"
+    cost = measure([*KWS, "detect", "--keywords", keywords, path, "-o", hits])
+    found = list(read_hits(hits))
+    first = [hit for hit in found if hit.end < len(marker) / RATE and hit.score > 0.9]
+    shifts = [
+        min(abs(b.end - offset - a.end) for b in found if b.keyword == a.keyword) for a in first
+    ]
+    path.unlink()
+    yield [
+        "One file of 10 hours",
+        shown(cost),
+        f"its last {len(shifts)} sure hits within {max(shifts):.2f} s",
+    ]
+
+
+def at_scale(corpora: Path, work: Path) -> Iterator[Row]:
+    yield from long_file(corpora, work)
+    digits, short = sorted((corpora / "fsdd").glob("*.wav")), work / "short"
+    for number in range(0 if short.exists() else 100_000):
+        (short / str(number // 1000)).mkdir(parents=True, exist_ok=True)
+        os.link(digits[number % len(digits)], short / f"{number // 1000}/{number}.wav")
+    cost = measure([*KWS, "detect", "-k", "seven", short, "-o", work / "short.tsv"], cores=2)
+    yield ["100,000 short files, two cores", shown(cost), f"{hours_in(short):.1f} hours"]
+
+    train, index, clean = corpora / "en-train", work / "train.index", conditions(corpora, work)[0]
+    for folder in (index, work / "clean.index"):
+        shutil.rmtree(folder, ignore_errors=True)
+    cost = measure([*KWS, "index", "-q", train, "-o", index], cores=2)
+    index_size, audio_size = (sum(p.stat().st_size for p in f.rglob("*.*")) for f in (index, train))
+    yield [
+        "Indexing 10.5 hours, two cores",
+        shown(cost),
+        f"{index_size / audio_size:.1%} of the WAV",
+    ]
+    for cores in (1, 2):
+        cost = fastest([*KWS, "detect", "-k", "government", index], cores)
+        yield [f"A new keyword in that index, {cores} core{'s' * (cores - 1)}", shown(cost), ""]
+    measure([*KWS, "index", "-q", clean.audio, "-o", work / "clean.index"], cores=2)
+    searching = [*KWS, "detect", "--all", "--keywords", clean.keywords, work / "clean.index"]
+    cost = measure([*searching, "-o", work / "indexed.tsv"])
+    direct, indexed = (
+        misses(judged(h, clean)) for h in (kws_hits(clean, work), work / "indexed.tsv")
+    )
+    yield [
+        "100 keywords in an index of en-test-clean",
+        shown(cost),
+        f"MDR {indexed}; from audio {direct}",
+    ]
+
+    header, *lines = (work / "indexed.tsv").read_text(encoding="utf-8").splitlines()
+    random, million = np.random.default_rng(0), work / "million.tsv"
+    with million.open("w", encoding="utf-8") as file:
+        print(header, file=file)
+        for line, score in zip(random.choice(lines, 10**6), random.random(10**6), strict=True):
+            print(*line.split("\t")[:5], f"{score:.6f}", "no", sep="\t", file=file)
+    known = ["--reference", clean.reference, "--keywords", clean.keywords, "--hours", 1.35]
+    yield [
+        "A sweep over a million candidates",
+        shown(measure([*KWS, "sweep", million, *known])),
+        "",
+    ]
+
+
+def commands(corpora: Path, work: Path) -> Iterator[Row]:
+    large, small, scratch = corpora / "en-test-hard", work / "small", work / "scratch"
+    keywords = ["--keywords", large / "keywords.txt"]
+    one = min(large.rglob("*.wav"), key=lambda path: abs(sf.info(path).duration - 10))
+    lines = next(one.parent.glob("*.trans.txt")).read_text(encoding="utf-8").splitlines()
+    small.mkdir(exist_ok=True)
+    shutil.copy(one, small)
+    (small / "a.trans.txt").write_text(next(x for x in lines if one.stem in x), encoding="utf-8")
+
+    def each(corpus: Path) -> dict[str, Cost]:
+        shutil.rmtree(scratch, ignore_errors=True)
+        hits, reference = scratch / "hits.tsv", ["--reference", corpus]
+        arguments: dict[str, list[object]] = {
+            "detect": [*keywords, corpus, "--all", "-o", hits],
+            "verify": [hits, corpus, "--cm=rlj-bms"],
+            "index": [corpus, "-o", scratch / "index"],
+            "score": [hits, *reference],
+            "sweep": [hits, *reference],
+            "report": [hits, *reference],
+            "export": [hits, "--format=clips", "-o", scratch / "clips"],
+            "check": [corpus],
+            "keywords": [corpus],
+            "vad": [corpus],
+            "features": [corpus, "-o", scratch / "mfcc"],
+            "align": [corpus],
+            "pronounce": keywords if corpus == large else ["government"],
+        }
+        return {name: measure([*KWS, name, "-q", *rest]) for name, rest in arguments.items()}
+
+    each(small)  # compiles
+    few, many = each(small), each(large)
+    yield from ([f"`{name}`", shown(few[name]), shown(many[name])] for name in few)
+    for name in ("bms", "config", "--help"):
+        yield [f"`{name}`", shown(fastest([*KWS, name])), ""]
+    api = "import kws, sys, pathlib; s = kws.Spotter(open(sys.argv[1]))\n"
+    api += "for path in pathlib.Path(sys.argv[2]).rglob('*.wav'): s.spot(path)"
+    costs = (measure([sys.executable, "-c", api, keywords[1], corpus]) for corpus in (small, large))
+    yield ["`Spotter.spot` in Python", *map(shown, costs)]
+
+
+PARTS = {
+    "peer": (beside_peer, ["en-test-clean", "cost", "speed"]),
+    "scale": (at_scale, ["job", "cost", "result"]),
+    "commands": (commands, ["one core", "10 seconds", "en-test-hard, 1.25 hours"]),
+}
+
+if __name__ == "__main__":
+    for part, header in (PARTS[name] for name in sys.argv[3:] or PARTS):
+        print(table(header, part(Path(sys.argv[1]), Path(sys.argv[2]))), end="\n\n", flush=True)
