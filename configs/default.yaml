@@ -84,7 +84,7 @@ search:
   # best: the network if there is one. The paper's measures always use the GMMs [one of best, gmm, network]
   scorer: "best"
   # With the network, a candidate ends at most this far behind the filler [a number from -99 to 99]
-  margin: 0
+  margin: -2
   # The same with the GMMs [a number from -99 to 99]
   gmm_margin: 0
   # The same for the paper's measures [a number from -99 to 99]

@@ -131,8 +131,16 @@ def test_wrong_damaged_or_newer_index(call, tmp_path_factory, caplog):
     [steps] = index.rglob("*.steps")
     steps.write_bytes(steps.read_bytes()[:-5])
     assert not rows(run(*search, status=1)) and "damaged" in caplog.text
+    catalogue = index / "catalogue.jsonl"
+    catalogue.write_text("torn\n" + catalogue.read_text() + '{"name": "to')
+    assert "run `kws index` again" in refusal(*search)
     run("index", call, "-o", index)
     assert len(rows(run(*search))) == 1
+
+
+def test_index_of_a_pipe_is_searched(call, tmp_path):
+    process("index", "-", "-o", tmp_path / "i", input=call.read_bytes())
+    assert len(rows(run("detect", "-k", "credit card", tmp_path / "i"))) == 1
 
 
 @pytest.mark.parametrize(

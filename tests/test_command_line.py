@@ -69,6 +69,13 @@ def test_redirected_hits_get_their_sidecar(call, tmp_path):
     assert str(call) in (tmp_path / "h.tsv.json").read_text()
 
 
+def test_output_to_a_named_pipe_leaves_no_files_beside_it(call, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with subprocess.Popen([*KWS, "detect", "-k", "card", call, "-o", pipe]):
+        assert len(rows(pipe.read_text())) == 1
+    assert set(tmp_path.iterdir()) == {call, pipe}
+
+
 def test_imports_run_one_way():
     order = LAYERS.split()
     for path in (ROOT / "kws").glob("*/*.py"):

@@ -239,6 +239,14 @@ def test_yaml_is_read_as_meant(saved):
     assert (config.network.noise, config.search.word_fillers) == ("no", True)
 
 
+def test_later_way_of_choosing_a_threshold_holds(saved):
+    earlier = saved("c.yaml", "confidence.threshold: 0.8\nbms.threshold: 9\n")
+    shown = run(
+        "config", "-c", earlier, "--set", "confidence.fa_per_hour=1", "--set", "bms.count=3"
+    )
+    assert "threshold: null" in shown and "threshold: 0\n" in shown
+
+
 BOMB = "a: &a [x, x]\n" + "".join(
     f"{'a' * (n + 1)}: &{'a' * (n + 1)} [{', '.join(['*' + 'a' * n] * 9)}]\n" for n in range(1, 12)
 )

@@ -102,7 +102,7 @@ class Network:
     units: Units
     weights: Weights
     stride = STRIDE
-    scale = 1.0
+    scale = 0.75
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Network":

@@ -15,6 +15,11 @@ from kws.base.settings import Config
 from kws.base.yaml import Document
 
 _TRUTHS = {"yes": True, "on": True, "no": False, "off": False}
+# Of two ways to choose one thing, the later holds.
+_RULED_OUT: dict[str, dict[str, Any]] = {
+    "confidence.fa_per_hour": {"threshold": None},
+    "bms.count": {"threshold": 0},
+}
 _NOTHING = ("", "~", "null")
 
 
@@ -74,7 +79,8 @@ def apply_changes(config: Config, changes: Sequence[Change]) -> Config:
             faults.append(str(error))
             continue
         section, name = change.key.split(".")
-        config = replace(config, **{section: replace(getattr(config, section), **{name: value})})
+        fields = {name: value} | (_RULED_OUT.get(change.key, {}) if value else {})
+        config = replace(config, **{section: replace(getattr(config, section), **fields)})
     raise_faults(faults)
     return config
 

@@ -82,6 +82,10 @@ def write_text(path: Path, text: str) -> None:
         file.write(text)
 
 
+def is_vacant(folder: Path) -> bool:
+    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+
+
 def refuse_overwrite(output: Path | None, inputs: Iterable[Path | str | None]) -> None:
     if output is not None and output.is_file():
         for path in inputs:
@@ -122,7 +126,7 @@ def distinct_names(wishes: Iterable[str]) -> list[str]:
 def file_stamp(path: str) -> list[int]:
     """Changes when the file does. Empty if there is no such file."""
     try:
-        status = Path(path).stat()
+        status = os.stat(path)  # noqa: PTH116 - to Path, "" is the working folder
     except (OSError, ValueError):
         return []
     return [status.st_size, status.st_mtime_ns]

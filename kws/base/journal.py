@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
+from kws.base.files import writing
+
 Record = dict[str, Any]
 
 
-def read_records(path: Path) -> Iterator[tuple[int, int, Record]]:
-    """Where each whole record begins and ends, and the record. A torn line ends the file."""
+def read_records(path: Path) -> Iterator[tuple[int, Record | None]]:
+    """The offset of each line, and its record; None if the line is torn or damaged."""
     with path.open("rb") as file:
         offset = 0
         for line in file:
             try:
                 record = json.loads(line)
-            except ValueError:
-                return
-            if not line.endswith(b"\n"):
-                return
-            yield offset, offset + len(line), record
+                yield offset, record if "name" in record and line.endswith(b"\n") else None
+            except (ValueError, TypeError):
+                yield offset, None
             offset += len(line)
 
 
@@ -28,12 +28,12 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = path.open("a+b")
-        self._offsets: dict[str, int] = {}
-        self._end = 0
-        for offset, self._end, record in read_records(path):
-            self._offsets[record["name"]] = offset
-        self._file.truncate(self._end)
+        path.touch()
+        if not all(record for _, record in read_records(path)):
+            with writing(path) as file:
+                file.writelines(json.dumps(r) + "\n" for _, r in read_records(path) if r)
+        self._offsets = {record["name"]: offset for offset, record in read_records(path) if record}
+        self._file, self._end = path.open("a+b"), path.stat().st_size
 
     def __enter__(self) -> Self:
         return self

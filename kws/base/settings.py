@@ -94,7 +94,7 @@ class Search(Struct, frozen=True):
     margin: Annotated[
         float,
         _about("With the network, a candidate ends at most this far behind the filler", -99, 99),
-    ] = 0
+    ] = -2
     gmm_margin: Annotated[float, _about("The same with the GMMs", -99, 99)] = 0
     paper_margin: Annotated[float, _about("The same for the paper's measures", -99, 99)] = -3
     beam: Annotated[

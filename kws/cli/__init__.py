@@ -1,5 +1,6 @@
 """The command line. Commands import their work when they run, so that help is instant."""
 
+import gc
 import logging
 import os
 import sys
@@ -58,7 +59,11 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     logging.basicConfig(format="kws: %(message)s")
-    sys.exit(_exit_status())
+    # Loading numba makes many lasting objects, and looking through them is a fifth of a short run.
+    gc.set_threshold(50_000)
+    status = _exit_status()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _exit_status() -> int:

@@ -78,8 +78,10 @@ def export(
     output: Path | None,
 ) -> int:
     """Write hits for other programs: spreadsheets, NIST's tools, Praat, Audacity or a player."""
+    from msgspec.structs import replace
+
     from kws.formats.folders import FOLDER_WRITERS
-    from kws.formats.hits import sidecar_of
+    from kws.formats.hits import sidecar_of, write_scope
     from kws.formats.writing import WRITERS, format_of
     from kws.review.locating import load_hits
 
@@ -92,4 +94,6 @@ def export(
         return exit_status(FOLDER_WRITERS[form](output, chosen, searched))
     with results(output, hits, sidecar_of(hits)) as file:
         WRITERS[form](file, chosen, scope.keywords if scope else [])
+    if scope and output and output.is_file():
+        write_scope(output, replace(scope, complete=scope.complete and len(chosen) == len(table)))
     return 0

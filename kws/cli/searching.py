@@ -82,17 +82,18 @@ def _write_hits(
 
     write = WRITERS[form or format_of(output)]
     if output:
-        for path in (output, sidecar_of(output)):
-            refuse_overwrite(
-                path, [*inputs, *(file for task in tasks for file in task.recording.files)]
-            )
+        read = [*inputs, *(file for task in tasks for file in task.recording.files)]
+        refuse_overwrite(output, read)
+        refuse_overwrite(sidecar_of(output), read)
         detection.to_file(tasks, output, write)
         return
+    # `> hits.tsv` deserves its sidecar too, unless the file holds other runs' output as well.
+    target = Path("/dev/stdout").resolve()
+    is_own = target.suffix[1:] in WRITERS and target.is_file() and not target.stat().st_size
     sys.stdout.reconfigure(line_buffering="-" in inputs)  # type: ignore[union-attr]
     detection.to_stream(tasks, sys.stdout, write)
-    # `> hits.tsv` deserves its sidecar too, unless the file holds other runs' output as well.
-    if (redirected := Path("/dev/stdout").resolve()).is_file() and redirected.suffix[1:] in WRITERS:
-        write_scope(redirected, detection.scope())
+    if is_own:
+        write_scope(target, detection.scope())
 
 
 @command('kws detect -k "credit card" -k refund calls/ -o hits.tsv')

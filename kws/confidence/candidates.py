@@ -1,5 +1,6 @@
 """What a confidence measure is given."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -18,7 +19,7 @@ class Query:
 
     keyword: Keyword
     slots: list[Slot]
-    log_prior: float
+    log_priors: Mapping[str, float]  # of words
     scorer: Scorer
 
     @cached_property

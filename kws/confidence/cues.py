@@ -12,6 +12,7 @@ from kws.confidence.rivals import Contest
 from kws.search.graph import NO_WORD
 
 _LOWEST_LOG_POSTERIOR = -12.0
+_LARGEST_LEAD = 30.0  # the beam may leave one side with no path at all
 # Whoever searches for a word expects to hear it now and then, however rare it is elsewhere.
 _LOWEST_PRIOR = 2e-5
 
@@ -34,12 +35,14 @@ class Cues(NamedTuple):
     posterior: float  # mean over phones
     worst_phone: float
     length: float  # log of the number of phones
-    pace: float  # log of the duration per phone, over 80 ms
-    prior: float
+    prior: float  # mean log of the words'; it undoes part of the priors in the lead
+    words: float  # log of their number: words that are searched for together go together
 
 
-def _prior(heard: Heard) -> float:
-    return math.log(math.exp(heard.query.log_prior) + _LOWEST_PRIOR)
+def _log_priors(heard: Heard) -> list[float]:
+    words = (word.text for word, _, _ in heard.alignment.word_spans())
+    known = (heard.query.log_priors.get(word, -math.inf) for word in words)
+    return [math.log(math.exp(each) + _LOWEST_PRIOR) for each in known]
 
 
 def lead_over_rivals(contest: Contest, heard: Heard) -> float:
@@ -47,41 +50,28 @@ def lead_over_rivals(contest: Contest, heard: Heard) -> float:
     spans = [(w, offset + start, offset + end) for w, start, end in heard.alignment.word_spans()]
     own_scores = heard.scores[:, query.aligner.states]
     lead = contest.lead(heard.scores, query.passer, own_scores, spans, at_end=heard.at_end)
-    return lead + _prior(heard)
+    return min(max(lead + sum(_log_priors(heard)), -_LARGEST_LEAD), _LARGEST_LEAD)
 
 
 def gather_cues(scorer: Scorer, contest: Contest, heard: Heard) -> Cues:
-    phones = phone_log_posteriors(scorer, heard)
-    frames = sum(end - start for _, start, end in heard.alignment.word_spans()) * scorer.stride
+    phones, priors = phone_log_posteriors(scorer, heard), _log_priors(heard)
     return Cues(
         lead_over_rivals(contest, heard),
         heard.ratio / len(phones),
         float(phones.mean()),
         float(phones.min()),
         math.log(len(phones)),
-        math.log(frames / len(phones) / 8),
-        _prior(heard),
+        sum(priors) / len(priors),
+        math.log(len(priors)),
     )
 
 
 def terms(cues: Floats) -> Floats:
-    """(candidates, cues) to the terms of the logistic regression."""
-    lead, ratio, posterior, worst, length, pace, prior = cues.T
-    return np.column_stack(
-        [
-            np.ones(len(cues)),
-            lead / 5,
-            np.tanh(lead / 5),
-            ratio,
-            posterior + 3,
-            worst + 5,
-            length - 2,
-            pace,
-            pace**2,
-            prior + 9,
-        ]
-    )
+    """(candidates, cues) to the terms of the logistic regression, each near 0 for a typical one."""
+    lead, ratio, posterior, worst_phone, length, prior, words = cues.T
+    others = [ratio - 1, posterior + 3, worst_phone + 5, length - 2, prior + 9, words]
+    return np.column_stack([np.ones(len(cues)), lead / 5, np.tanh(lead / 5), *others])
 
 
 # What English calibrations come to. A corpus with few held-out words stays near these.
-USUAL_WEIGHTS = np.array([0.5, 1.4, 0.6, 0.2, 0.4, 0.2, 1.7, 0.9, -0.8, -0.3])
+USUAL_WEIGHTS = np.array([0, 1.4, 1, 0.4, 0.3, 0.2, 2, -0.4, 1.8])

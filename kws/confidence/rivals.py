@@ -15,16 +15,15 @@ import numpy as np
 
 from kws.acoustic.scorer import Scorer
 from kws.acoustic.units import PAUSES, Units
-from kws.base.types import Floats, Ints
+from kws.base.types import Floats, Ints, seconds_to_frames
 from kws.search.graph import START, Graph, GraphBuilder
 from kws.search.tokens import AT_START, Rules, TokenPasser
 from kws.text.lexicon import BOUNDARY, Pronunciation
 from kws.text.pronouncing import Word
 
 _PAUSE_WEIGHT = -0.7
-_SLACK_SECONDS = 0.12  # how far the keyword's edges may move
-_CROWD = 130  # live phones; in noise the beam alone would keep tens of thousands
-_LARGEST_LEAD = 40.0
+_SLACK_SECONDS = 0.15  # how far the keyword's edges may move
+_CROWD = 330  # live tokens; in noise the beam alone would keep tens of thousands
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +87,8 @@ class Vocabulary:
 class Contest:
     def __init__(self, scorer: Scorer, vocabulary: Vocabulary, beam: float) -> None:
         self._units, self._vocabulary = scorer.units, vocabulary
-        rules = Rules(beam, crowd=_CROWD * scorer.units.positions, loop=True)
-        self._words = TokenPasser(vocabulary.graph, rules)
-        self._slack = math.ceil(_SLACK_SECONDS * 100 / scorer.stride)
+        self._words = TokenPasser(vocabulary.graph, Rules(beam, crowd=_CROWD, loop=True))
+        self._slack = math.ceil(seconds_to_frames(_SLACK_SECONDS) / scorer.stride)
         self._nodes: dict[tuple[Pronunciation, ...], Ints] = {}
 
     def lead(
@@ -123,7 +121,7 @@ class Contest:
             if last >= len(scores):
                 through = max(through, ends[-1])
             leads.append(through - without if through > -np.inf else -np.inf)
-        return float(np.clip(min(leads), -_LARGEST_LEAD, _LARGEST_LEAD))
+        return float(min(leads))
 
     def _barred_nodes(self, word: Word) -> Ints:
         """Homophones share these nodes, so they are barred too: nothing could tell them apart."""

@@ -59,10 +59,6 @@ class Curve:
         enough = np.flatnonzero(self.mdr <= mdr + 1e-12)
         return self.point(int(enough[0])) if len(enough) else None
 
-    def at_threshold(self, threshold: float) -> Point:
-        last = max(0, int(np.searchsorted(-self.threshold, -threshold, side="right")) - 1)
-        return self.point(last)._replace(threshold=threshold)
-
 
 def _twv_gains(trials: Trials) -> Floats:
     """What accepting each hit adds to the term-weighted value. Absent keywords do not count."""

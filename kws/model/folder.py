@@ -28,6 +28,7 @@ from kws.text.lexicon import Lexicon
 from kws.text.pronouncing import Pronouncer
 
 BUNDLED = Path(__file__).parent.parent / "bundled" / "english"
+OPTIONAL_FILES = ("spelling.npz", "network.npz", "network-rivals.npz", "network-calibration.npz")
 Part = TypeVar("Part")
 
 

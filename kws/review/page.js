@@ -121,7 +121,7 @@ function makeRow(hit) {
   const part = (name) => row.querySelector(name);
   const choose = () => (current = shown.indexOf(hit));
   part(".keyword").textContent = hit.keyword;
-  part(".place").textContent = `${hit.recording} · ch ${hit.channel} · ${hit.start.toFixed(2)} s`;
+  part(".place").textContent = `${hit.recording} · ch ${hit.channel} · ${hit.start.toFixed(2)}\u00a0s`;
   part(".score").textContent = hit.score?.toFixed(3) ?? "not found";
   part(".said").textContent = hit.said ? `“${hit.said}”` : "";
   part("canvas").onclick = () => moveTo(choose());

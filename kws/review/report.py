@@ -37,7 +37,7 @@ def _mp3(samples: Floats) -> str:
     coded = io.BytesIO()
     louder = samples * (0.8 / max(float(np.abs(samples).max()), 1e-4))
     sf.write(
-        coded, louder, SAMPLE_RATE, format="MP3", compression_level=0.8, bitrate_mode="VARIABLE"
+        coded, louder, SAMPLE_RATE, format="MP3", compression_level=0.95, bitrate_mode="VARIABLE"
     )
     return base64.b64encode(coded.getvalue()).decode()
 

@@ -90,10 +90,13 @@ class Detection:
 
     def to_file(self, tasks: Sequence[Task], path: Path, write: Writer) -> None:
         """Finished recordings go to a journal, from which the same command carries on."""
-        if any(not task.recording.source.is_file for task in tasks):  # a pipe cannot be read twice
-            with writing(path) as file:
+        is_device = path.exists() and not path.is_file()
+        if is_device or not all(task.recording.source.is_file for task in tasks):
+            with writing(path) as file:  # a pipe cannot be gone through twice
                 self.to_stream(tasks, file, write)
-            return write_scope(path, self.scope())
+            if not is_device:
+                write_scope(path, self.scope())
+            return
         identity = repr((self._job, [task.candidates for task in tasks if task.candidates]))
         digest = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:12]
         journal_path = path.with_name(f"{path.name}.{digest}.partial")
@@ -115,7 +118,7 @@ class Detection:
                 )
                 file.flush()
                 write_scope(path, self.scope())
-        return journal_path.unlink()
+        journal_path.unlink()
 
     def _unpack(self, record: Record) -> Iterator[Hit]:
         self.failures += bool(record["failure"])

@@ -10,7 +10,7 @@ import numpy as np
 
 from kws.base import yaml
 from kws.base.errors import AudioError, KwsError, check_format
-from kws.base.files import replacing, write_text
+from kws.base.files import is_vacant, replacing, write_text
 from kws.base.journal import read_records
 from kws.base.settings import Config, Vad
 from kws.base.types import Seconds
@@ -75,22 +75,19 @@ def check_card(folder: Path, wanted: IndexCard) -> None:
 def open_for_writing(folder: Path, card: IndexCard) -> None:
     if is_index(folder):
         check_card(folder, card)
-    elif folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    elif not is_vacant(folder):
         raise KwsError(f"{folder}: exists and is not an index; name a new folder")
     else:
         write_text(folder / CARD, yaml.dump(msgspec.to_builtins(card)))
 
 
 def read_catalogue(folder: Path) -> list[Entry]:
-    path, entries, whole = folder / CATALOGUE, {}, 0
+    path = folder / CATALOGUE
     try:
-        for _, whole, record in read_records(path):  # noqa: B007
-            entries[record["name"]] = msgspec.convert(record, Entry)
-        if whole != path.stat().st_size:
-            raise ValueError
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        entries = [msgspec.convert(record, Entry) for _, record in read_records(path)]
+    except (OSError, ValueError) as error:
         raise KwsError(f"{path}: missing or damaged; run `kws index` again to mend it") from error
-    return list(entries.values())
+    return list({entry.name: entry for entry in entries}.values())
 
 
 def evidence_path(folder: Path, name: str) -> Path:

@@ -1,6 +1,5 @@
 """From the user's keywords to what the search looks for."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 from kws.acoustic.scorer import Scorer
@@ -37,7 +36,6 @@ def make_queries(
         except KwsError as error:
             faults.append(f"{keyword.place}: {error}")
             continue
-        log_prior = sum(log_priors.get(word, -math.inf) for word in keyword.words)
-        queries.append(Query(keyword, slots, log_prior, scorer))
+        queries.append(Query(keyword, slots, log_priors, scorer))
     raise_faults(faults)
     return queries

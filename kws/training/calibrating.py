@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ from kws.text.pronouncing import Slot, fewest_phones
 from kws.training.examples import read_noises
 from kws.training.shards import Shard
 
-_KEYWORDS = 400
+_WORDS = 320
 _FEWEST_PHONES = 4
 _STIFFNESS = 8.0  # of the pull towards the usual weights
 
@@ -47,15 +47,23 @@ _STIFFNESS = 8.0  # of the pull towards the usual weights
 def choose_keywords(
     transcripts: Iterable[list[Slot]], random: np.random.Generator
 ) -> dict[str, int]:
-    """Words with their lengths in phones. Those that recur come first, as in users' lists."""
-    slots = [slot for slots in transcripts for slot in slots]
-    lengths = {slot[0][0].text: fewest_phones([slot]) for slot in slots if len(slot[0]) == 1}
-    counts = Counter(slot[0][0].text for slot in slots)
-    long_enough = [word for word, length in lengths.items() if length >= _FEWEST_PHONES]
-    words = long_enough or list(lengths)
+    """Words and phrases like those in users' lists, with their lengths in phones."""
+    plain = [[slot for slot in slots if len(slot[0]) == 1] for slots in transcripts]
+    lengths = {slot[0][0].text: fewest_phones([slot]) for slots in plain for slot in slots}
+    sentences = [[slot[0][0].text for slot in slots] for slots in plain]
+    counts = Counter(chain(*sentences))
+    words = [word for word in lengths if lengths[word] >= _FEWEST_PHONES] or list(lengths)
+    # Words that recur, and long ones, are the likelier to be searched for.
     odds = np.array([min(counts[word], 3) ** 2 * min(lengths[word], 7) ** 2 for word in words])
-    chosen = np.argsort(random.exponential(size=len(words)) / odds)[:_KEYWORDS]
-    return {words[i]: lengths[words[i]] for i in sorted(chosen)}
+    chosen = [words[i] for i in np.argsort(random.exponential(size=len(words)) / odds)[:_WORDS]]
+
+    pairs = [
+        p for each in sentences for p in pairwise(each) if min(map(lengths.__getitem__, p)) >= 3
+    ]
+    said = [pairs[i] for i in random.permutation(len(pairs))[: len(chosen) // 8]]
+    half_right = [(first, second) for (first, _), (_, second) in pairwise(said)]
+    phrases = {f"{a} {b}": lengths[a] + lengths[b] for a, b in said + half_right}
+    return {word: lengths[word] for word in chosen} | phrases
 
 
 @dataclass(frozen=True)

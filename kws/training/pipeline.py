@@ -14,7 +14,9 @@ import numpy as np
 
 from kws.acoustic.gmm import Gmm
 from kws.acoustic.network import Network, Weights
+from kws.acoustic.units import PAUSES
 from kws.base.errors import KwsError
+from kws.base.files import is_vacant
 from kws.base.settings import Config, Run
 from kws.base.workers import Workers
 from kws.confidence.paper import AntiPhones
@@ -23,7 +25,7 @@ from kws.confidence.segments import Segments, SegmentScorer
 from kws.corpus.finding import read_corpora
 from kws.evaluation.metrics import PAPER_RATE, sweep
 from kws.model.card import CARD, Card, Data, write_card
-from kws.model.folder import Model, save_lines, save_part
+from kws.model.folder import OPTIONAL_FILES, Model, save_lines, save_part
 from kws.text.pronouncing import rival_words
 from kws.training import statistics
 from kws.training.calibrating import Rehearsal, calibrate, choose_keywords, exposure
@@ -41,11 +43,7 @@ def train(
     corpora: Sequence[Path], output: Path, config: Config, *, allow_commands: bool = False
 ) -> Model:
     output = output.resolve()
-    if (
-        output.exists()
-        and not (output / CARD).exists()
-        and (output.is_file() or any(output.iterdir()))
-    ):
+    if not ((output / CARD).exists() or is_vacant(output)):
         raise KwsError(f"{output}: exists and is not a model; name a new folder")
     start = _check_network_settings(config)
     corpus = read_corpora(corpora, allow_commands=allow_commands, training=True)
@@ -84,12 +82,10 @@ def _check_network_settings(config: Config) -> Weights | None:
 
 def _install(finished: Path, output: Path, aside: Path) -> None:
     """Swap the new model in. Files that the user keeps in the old folder stay."""
-    for path in output.iterdir() if output.exists() else ():
-        if not (finished / path.name).exists() and not path.name.startswith(
-            ("network", "spelling")
-        ):
-            (shutil.copytree if path.is_dir() else shutil.copy2)(path, finished / path.name)
     if output.exists():
+        for path in output.iterdir():
+            if not (finished / path.name).exists() and path.name not in OPTIONAL_FILES:
+                (shutil.copytree if path.is_dir() else shutil.copy2)(path, finished / path.name)
         shutil.rmtree(aside, ignore_errors=True)
         output.rename(aside)
     finished.rename(output)
@@ -129,7 +125,7 @@ class _Training:
         rehearsal = rehearsal.using("confidence.measure", "calibrated")
         self._save_anti_phones(gmm, monophones, rehearsal, lengths, spare)
         for name in scorers:
-            log.info("calibrating the %s on %d held-out words", name, len(lengths))
+            log.info("calibrating the %s on %d held-out keywords", name, len(lengths))
             calibration, trials = calibrate(
                 rehearsal.using("search.scorer", name), lengths, spare, self.workers
             )
@@ -223,7 +219,7 @@ class _Training:
         )
         return Card(
             scorers=digests,
-            phones=" ".join(data.phones[2:]),
+            phones=" ".join(data.phones[len(PAUSES) :]),
             data=facts,
             figures={},
             config=_shareable(config),

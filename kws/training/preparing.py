@@ -15,7 +15,7 @@ from kws.acoustic.units import MAX_PHONES, PAUSES
 from kws.audio.frontend import utterance_log_mel
 from kws.audio.normalising import usual_spectrum
 from kws.base.errors import KwsError
-from kws.base.files import file_stamp, write_text
+from kws.base.files import file_stamp, is_vacant, write_text
 from kws.base.settings import Config, Features, Text
 from kws.base.types import Floats
 from kws.base.workers import Workers, progress
@@ -86,7 +86,7 @@ def _claim(work: Path, config: Config, utterances: Sequence[Utterance], lexicon:
         facts = (file_stamp(u.source.location), u.text, u.speaker, u.start, u.end, u.channel)
         digest.update(repr(facts).encode())
     mark = work / "kws-training"
-    if work.exists() and not mark.exists() and any(work.iterdir()):
+    if not (mark.exists() or is_vacant(work)):
         raise KwsError(f"{work}: is in the way of the checkpoints; move it or name another model")
     if mark.exists() and mark.read_text("utf-8") != digest.hexdigest():
         log.info("the corpus or the settings have changed, so training starts afresh")
