@@ -109,7 +109,8 @@ def test_wheel_works_read_only_outside_the_checkout(call, tmp_path):
 
 
 def test_the_readmes_commands_run(tmp_path):
-    shutil.copytree(DATA, tmp_path / "data")
+    for folder in ("data", "configs"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     commands = re.findall(r"^kws .*", readme, re.MULTILINE)
     [snippet] = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)

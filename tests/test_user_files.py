@@ -65,6 +65,17 @@ def test_keyword_list_shapes(saved, name, text):
     assert [k.text for k in read_keywords(saved(name, text))] == ["refund", "credit card"]
 
 
+def test_keyword_that_looks_like_a_heading_loses_none_above_it(saved):
+    assert len(read_keywords(saved("k.csv", "refund\nterm\nmanager\n"))) == 3
+
+
+def test_blank_decision_is_not_taken_for_yes(saved):
+    with pytest.raises(KwsError, match=r'h.csv:3: the column "accepted" is empty'):
+        read_hits(
+            saved("h.csv", "recording,keyword,start,end,score,accepted\na,x,1,2,3,no\na,x,1,2,3,")
+        )
+
+
 def test_keywords_on_one_line_are_refused_not_taken_as_a_phrase(saved):
     with pytest.raises(KwsError, match=r"k.txt:1: .*one keyword on each line"):
         read_keywords(saved("k.txt", "refund, credit card, manager\n"))

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -18,16 +18,11 @@ from kws.base.xml import parse_xml
 from kws.corpus.layouts import parse_channel
 from kws.text.keywords import Keyword, distinct_keywords
 
+Value = TypeVar("Value")
+
 FORMAT = 1
 SCORE_DIGITS = 6
-_TRUTHS = {
-    "yes": True,
-    "true": True,
-    "1": True,
-    "y": True,
-    "right": True,
-    "": True,
-} | dict.fromkeys(["no", "false", "0", "n", "wrong"], False)
+_YES, _NO = ("yes", "y", "true", "1", "right"), ("no", "n", "false", "0", "wrong")
 
 
 class Hit(NamedTuple):
@@ -156,42 +151,44 @@ def read_hits(path: Path, *, decision: str = "accepted") -> HitTable:
     table = parse_json_lines(path, text, columns) or parse_table(path, text, columns, required)
     if not table:
         raise KwsError(f"{path}:1: expected a header with {', '.join(Hit._fields)}")
-    if decision != "accepted" and "accepted" not in table.columns:
-        raise KwsError(f'{path}:1: expected a column "{decision}"')
+    if decision != "accepted" and not any(table.columns.get("accepted", ())):
+        raise KwsError(f'{path}:1: expected a filled column "{decision}"')
     return _typed(table)
 
 
+def _column(
+    table: Table, name: str, parse: Callable[[str, str], Value]
+) -> tuple[list[Value], Ints]:
+    """Each distinct cell parsed once, with its first place, and which one each row holds."""
+    texts, ids = Labels.of(table.columns[name])
+    first_rows = np.unique(ids, return_index=True)[1]
+    if "" in texts:
+        raise KwsError(f'{table.place(first_rows[texts.index("")])}: the column "{name}" is empty')
+    return [parse(text, table.place(row)) for text, row in zip(texts, first_rows, strict=True)], ids
+
+
+def _parse_decision(text: str, place: str) -> bool:
+    if text.lower() not in _YES + _NO:
+        raise KwsError(f'{place}: expected yes or no, not "{text}"')
+    return text.lower() in _YES
+
+
 def _typed(table: Table) -> HitTable:
-    def labels(name: str, default: str = "") -> Labels:
-        names, ids = Labels.of(table.columns.get(name) or [default] * len(table.lines))
-        if not default and "" in names:
-            raise KwsError(
-                f"{place_of(Labels(names, ids), names.index(''))}: the {name} is missing"
-            )
-        return Labels([without_spreadsheet_guard(text) for text in names], ids)
+    def labels(name: str) -> Labels:
+        return Labels(*_column(table, name, lambda text, _: without_spreadsheet_guard(text)))
 
-    def place_of(column: Labels, index: int) -> str:
-        return table.place(int((column.ids == index).argmax()))
+    def optional(name: str, parse: Callable[[str, str], int]) -> Ints:
+        if not any(table.columns.get(name, ())):
+            return np.ones(len(table.lines), int)
+        values, ids = _column(table, name, parse)
+        return np.array(values, int)[ids]
 
-    channels, decisions = labels("channel", "1"), labels("accepted", "yes")
-    numbers = [
-        parse_channel(text or "1", place_of(channels, i)) for i, text in enumerate(channels.names)
-    ]
-    for i, text in enumerate(decisions.names):
-        if text.lower() not in _TRUTHS:
-            raise KwsError(f'{place_of(decisions, i)}: expected yes or no, not "{text}"')
     start, end = table.numbers("start"), table.numbers("end")
     if (end < start).any():
         raise KwsError(f"{table.place(int((end < start).argmax()))}: the hit ends before it starts")
-    return HitTable(
-        labels("recording"),
-        np.array(numbers, int)[channels.ids],
-        labels("keyword"),
-        start,
-        end,
-        table.numbers("score"),
-        np.array([_TRUTHS[text.lower()] for text in decisions.names], bool)[decisions.ids],
-    )
+    named = labels("recording"), optional("channel", parse_channel), labels("keyword")
+    accepted = optional("accepted", _parse_decision).astype(bool)
+    return HitTable(*named, start, end, table.numbers("score"), accepted)
 
 
 def _kwslist_table(path: Path, text: str) -> Table:

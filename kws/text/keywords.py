@@ -86,12 +86,13 @@ def read_keywords(path: Path) -> list[Keyword]:
 
 
 def _has_header(text: str, path: Path) -> bool:
-    """A line that says "word" alone is a keyword, unless the file is named as a table."""
+    """A line that says "word" alone is a keyword, unless it is the first in a .csv or .tsv file."""
     headings = {name for names in _COLUMNS.values() for name in names}
-    for line in text.split("\n", 10)[:10]:
+    named_as_table = path.suffix.lower() in (".csv", ".tsv")
+    for i, line in enumerate(text.lstrip().split("\n", 10)[:10]):
         cells = [heading(cell.strip('" ')) for cell in re.split("[\t,;|]", line) if cell.strip()]
-        is_table = len(cells) > 1 or path.suffix.lower() in (".csv", ".tsv")
-        if is_table and headings & set(cells) and not line.startswith("#"):
+        is_header = len(cells) > 1 or (named_as_table and (i == 0 or cells == ["keyword"]))
+        if is_header and headings & set(cells) and not line.startswith("#"):
             return True
     return False
 
