@@ -24,6 +24,8 @@ def spot(decoder: Decoder, path: Path) -> Iterator[tuple[str, float, float, floa
     kept: list[tuple[str, int, int]] = []
     for found in sorted(decoder.seg() or [], key=lambda found: -found.prob):
         word, first, last = found.word.strip(), found.start_frame, found.end_frame
+        if last < first:  # a token left over from the previous file
+            continue
         if any(word == other and first < end and start < last for other, start, end in kept):
             continue
         kept.append((word, first, last))
