@@ -13,7 +13,7 @@ from kws.audio.features import spliced_projection
 from kws.base.types import Floats, Ints
 
 POSITIONS = 3
-_FRAMES_AT_ONCE = 256  # keeps the scores of all components in cache
+_FRAMES_AT_ONCE = 800
 
 
 class Mixtures(NamedTuple):
@@ -43,24 +43,23 @@ def expand(points: Floats) -> Floats:
     return np.hstack([points, points**2, np.ones((len(points), 1), points.dtype)])
 
 
-def _component_scores(expanded: Floats, coefficients: Floats) -> Floats:
-    flat = expanded @ coefficients.reshape(-1, coefficients.shape[2]).T
-    return flat.reshape(len(expanded), *coefficients.shape[:2])
-
-
 def log_densities(points: Floats, coefficients: Floats) -> Floats:
     """(points, states), exactly."""
-    scores = _component_scores(expand(points), coefficients)
+    flat = expand(points) @ coefficients.reshape(-1, coefficients.shape[2]).T
+    scores = flat.reshape(len(points), *coefficients.shape[:2])
     best = scores.max(axis=1, keepdims=True)
     # The floor keeps subnormal numbers, which are slow, out of the sum.
     return np.asarray(best[:, 0] + np.log(np.exp(np.maximum(scores - best, -60)).sum(axis=1)))
 
 
-def _best_component(points: Floats, coefficients: Floats) -> Floats:
-    scores = np.empty((len(points), coefficients.shape[1]), np.float32)
+def _best_component(points: Floats, components: Floats) -> Floats:
+    """A product for each component, so that the running maximum stays in cache."""
+    scores = np.empty((len(points), components.shape[2]), np.float32)
     for start in range(0, len(points), _FRAMES_AT_ONCE):
-        part = slice(start, start + _FRAMES_AT_ONCE)
-        _component_scores(expand(points[part]), coefficients).max(axis=1, out=scores[part])
+        expanded = expand(points[start : start + _FRAMES_AT_ONCE])
+        best = np.matmul(expanded, components[0], out=scores[start : start + _FRAMES_AT_ONCE])
+        for component in components[1:]:
+            np.maximum(best, expanded @ component, out=best)
     return scores
 
 
@@ -91,5 +90,5 @@ class Gmm:
 
     def scoring(self, states: Ints | None = None) -> Callable[[Floats], Floats]:
         chosen = self.coefficients if states is None else self.coefficients.take(states, axis=1)
-        scaled = chosen * np.float32(self.scale)
+        scaled = np.ascontiguousarray(chosen.mT) * np.float32(self.scale)
         return lambda points: _best_component(points, scaled)

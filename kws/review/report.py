@@ -26,7 +26,7 @@ from kws.formats.hits import Hit, HitTable, Scope, Searched
 
 log = logging.getLogger(__name__)
 
-MAX_CLIPS = 20_000  # about 80 MB
+MAX_CLIPS = 20_000  # about 110 MB
 _LONGEST_CLIP = 20.0  # seconds; a miss in a transcript without times is a whole recording
 
 

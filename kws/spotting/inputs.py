@@ -17,7 +17,7 @@ from kws.spotting import index
 
 log = logging.getLogger(__name__)
 
-_BYTES_PER_BUNDLE = 1 << 21
+_BYTES_PER_BUNDLE = 1 << 20
 _MOST_PER_BUNDLE = 64
 
 
