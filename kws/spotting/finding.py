@@ -23,6 +23,7 @@ _BEFORE, _AFTER = 0.45, 0.27  # seconds of context for competing words; the seco
 _LONGEST_PAUSE = 1.0  # inside a phrase
 _LONGEST_PHONE = 0.4  # on average
 _WORD_FILLER_MARGIN = 0.7  # a keyword at half the odds of other words is still a candidate
+_PHRASE_BONUS = 5.0  # for each further word: a phrase is likelier than its words' priors say
 
 
 class Found(NamedTuple):
@@ -61,7 +62,8 @@ class Hunt:
         return Contest(self.ear.scorer, vocabulary, self.ear.config.search.rival_beam)
 
     def beats_word_fillers(self, heard: Heard) -> bool:
-        return lead_over_rivals(self.contest, heard) > -_WORD_FILLER_MARGIN
+        margin = _WORD_FILLER_MARGIN + _PHRASE_BONUS * (len(heard.query.slots) - 1)
+        return lead_over_rivals(self.contest, heard) > -margin
 
     def steps(self, seconds: Seconds) -> int:
         return seconds_to_frames(seconds) // self.ear.scorer.stride
