@@ -90,7 +90,7 @@ def test_keyword_ratio_is_the_best_filler_then_keyword_path(seed):
     spellings = ["ab", "abc", "ba"]  # they share nodes, and overlap in time
     network = KeywordNetwork(scorer, [[[[word(each)]]] for each in spellings])
     search = KeywordSearch(network, beam=1e3, margin=99, hold=9)
-    found = list(search.push(scores[:, network.states], steps, final=True))
+    found = list(search.push(scores[:, network.states] - steps[:, None], final=True))
     for number, phones in enumerate(spellings):
         truth = max(
             (

@@ -13,7 +13,7 @@ from kws.audio.features import spliced_projection
 from kws.base.types import Floats, Ints
 
 POSITIONS = 3
-_FRAMES_AT_ONCE = 800
+_FRAMES_AT_ONCE = 400
 
 
 class Mixtures(NamedTuple):
@@ -55,11 +55,12 @@ def log_densities(points: Floats, coefficients: Floats) -> Floats:
 def _best_component(points: Floats, components: Floats) -> Floats:
     """A product for each component, so that the running maximum stays in cache."""
     scores = np.empty((len(points), components.shape[2]), np.float32)
+    scratch = np.empty_like(scores[:_FRAMES_AT_ONCE])
     for start in range(0, len(points), _FRAMES_AT_ONCE):
         expanded = expand(points[start : start + _FRAMES_AT_ONCE])
         best = np.matmul(expanded, components[0], out=scores[start : start + _FRAMES_AT_ONCE])
         for component in components[1:]:
-            np.maximum(best, expanded @ component, out=best)
+            np.maximum(best, np.matmul(expanded, component, out=scratch[: len(best)]), out=best)
     return scores
 
 

@@ -47,9 +47,9 @@ class KeywordSearch:
         self._pending: dict[int, Candidate] = {}
         self._released_until: dict[int, int] = {}
 
-    def push(self, scores: Floats, filler: Floats, final: bool) -> Iterator[Candidate]:
-        """`scores` is (steps, the network's states)."""
-        passage = self._passer.advance(scores - filler[:, None], np.zeros(len(scores)))
+    def push(self, scores: Floats, final: bool) -> Iterator[Candidate]:
+        """`scores` is (steps, the network's states), less the filler's."""
+        passage = self._passer.advance(scores, np.zeros(len(scores)))
         exits = zip(passage.notes.tolist(), passage.note_scores.tolist(), strict=True)
         for (last, node, start), ratio in exits:
             for keyword in self._network.keywords_at[node]:

@@ -82,7 +82,8 @@ class _Searcher:
             scores = self._hunt.keyword_scoring(evidence.embedding)
         else:
             scores = evidence.scores.take(self._hunt.network.states, axis=1)
-        return self._search.push(scores, evidence.filler, evidence.final)
+        scores -= evidence.filler[:, None]
+        return self._search.push(scores, evidence.final)
 
 
 class _Channel:
