@@ -37,7 +37,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
         raise KwsError(f"{path}: not a text file; save it as UTF-8 text")
-    return re.sub("\r+\n?", "\n", str(match))
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_lines(

@@ -27,7 +27,7 @@ Columns = Mapping[str, Sequence[str]]  # each column's name, and the headings th
 
 def parse_number(text: str, what: str, place: str) -> float:
     """A finite number, with a decimal point or comma and perhaps its thousands set apart."""
-    plain = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+    plain = unicodedata.normalize("NFKC", text).replace("\u2212", "-").strip()
     if _AMBIGUOUS_NUMBER.fullmatch(plain):
         raise KwsError(f'{place}: the comma in {what} "{text}" is ambiguous; use a decimal point')
     if (grouped := _GROUPED_NUMBER.fullmatch(plain)) and not re.fullmatch(r"-?\d+\.\d+", plain):
@@ -37,7 +37,7 @@ def parse_number(text: str, what: str, place: str) -> float:
             return number
     except ValueError:
         pass
-    raise KwsError(f'{place}: {what} must be a number, not "{text}"')
+    raise KwsError(f'{place}: {what} must be a number, not "{text.strip()}"')
 
 
 def heading(cell: str) -> str:
@@ -58,7 +58,7 @@ def without_spreadsheet_guard(text: str) -> str:
 class Table:
     path: Path
     lines: list[int]
-    columns: dict[str, list[str]]
+    columns: dict[str, list[str]]  # not stripped, which would take a second for a million rows
 
     def place(self, row: int) -> str:
         return f"{self.path}:{self.lines[row]}"
@@ -75,7 +75,7 @@ class Table:
 
     def rows(self) -> Iterator[tuple[str, dict[str, str]]]:
         for row, cells in enumerate(zip(*self.columns.values(), strict=True)):
-            yield self.place(row), dict(zip(self.columns, cells, strict=True))
+            yield self.place(row), dict(zip(self.columns, map(str.strip, cells), strict=True))
 
 
 @contextmanager
@@ -140,7 +140,7 @@ def _body(
             row = (row + [""] * width)[:width]
         cells += row
         lines.append(number)
-    return Table(path, lines, {n: list(map(str.strip, cells[i::width])) for n, i in found.items()})
+    return Table(path, lines, {name: cells[i::width] for name, i in found.items()})
 
 
 def parse_json_lines(path: Path, text: str, columns: Columns) -> Table | None:

@@ -151,7 +151,7 @@ def read_hits(path: Path, *, decision: str = "accepted") -> HitTable:
     table = parse_json_lines(path, text, columns) or parse_table(path, text, columns, required)
     if not table:
         raise KwsError(f"{path}:1: expected a header with {', '.join(Hit._fields)}")
-    if decision != "accepted" and not any(table.columns.get("accepted", ())):
+    if decision != "accepted" and not any(map(str.strip, table.columns.get("accepted", ()))):
         raise KwsError(f'{path}:1: expected a filled column "{decision}"')
     return _typed(table)
 
@@ -160,8 +160,9 @@ def _column(
     table: Table, name: str, parse: Callable[[str, str], Value]
 ) -> tuple[list[Value], Ints]:
     """Each distinct cell parsed once, with its first place, and which one each row holds."""
-    texts, ids = Labels.of(table.columns[name])
-    first_rows = np.unique(ids, return_index=True)[1]
+    cells, ids = Labels.of(table.columns[name])
+    texts = [cell.strip() for cell in cells]
+    first_rows = np.searchsorted(np.maximum.accumulate(ids), np.arange(len(texts)))
     if "" in texts:
         raise KwsError(f'{table.place(first_rows[texts.index("")])}: the column "{name}" is empty')
     return [parse(text, table.place(row)) for text, row in zip(texts, first_rows, strict=True)], ids
@@ -178,7 +179,7 @@ def _typed(table: Table) -> HitTable:
         return Labels(*_column(table, name, lambda text, _: without_spreadsheet_guard(text)))
 
     def optional(name: str, parse: Callable[[str, str], int]) -> Ints:
-        if not any(table.columns.get(name, ())):
+        if not any(map(str.strip, table.columns.get(name, ()))):
             return np.ones(len(table.lines), int)
         values, ids = _column(table, name, parse)
         return np.array(values, int)[ids]
