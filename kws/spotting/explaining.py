@@ -6,7 +6,7 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from kws.confidence.candidates import Query
-from kws.confidence.confusions import Rival, nearest_rivals
+from kws.confidence.confusions import Confusions, Rival
 from kws.confidence.distances import bhattacharyya_distances
 from kws.model.folder import Model
 from kws.spotting.engine import Engine
@@ -84,14 +84,12 @@ def explain(model: Model, keywords: Sequence[Keyword]) -> Iterator[Explanation]:
         for word, log_prior in rival_words(listed, model.pronouncer, phones)
         for each in word.pronunciations
     ]
+    confusions = Confusions(vocabulary, distances)
     for query in queries:
         ways, text = _ways_of_saying(query), " ".join(query.keyword.words)
         own = [[ids[phone] for phone in way] for way in ways]
         homophones = {rival.text for rival in vocabulary if rival.phones in own} - {text}
-        others = [
-            rival for rival in vocabulary if rival.text != text and rival.text not in homophones
-        ]
-        rivals = [r for r in nearest_rivals(own[0], others, distances, _MOST_SHOWN) if r != text]
+        rivals = confusions.nearest(own[0], {text, *homophones}, _MOST_SHOWN)
         yield Explanation(
             query.keyword.text,
             [" ".join(way) for way in ways],
