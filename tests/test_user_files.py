@@ -314,6 +314,8 @@ def test_inputs_are_never_overwritten(call, saved):
             "detect", "--keywords", keywords, call.parent, "-o", output
         )
     assert "is also an input" in refusal("align", call.parent, "-o", transcript)
+    speakers, scripts = saved("d/utt2spk", "rec ann"), saved("d/wav.scp", "rec ../call.wav")
+    assert "is also an input" in refusal("vad", scripts.parent, "-o", speakers)
     assert "is not a model" in refusal("train", call.parent, "-o", call.parent)
     assert "is not an index" in refusal("index", call, "-o", call.parent)
 

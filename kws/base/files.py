@@ -88,7 +88,7 @@ def is_vacant(folder: Path) -> bool:
 
 def refuse_overwrite(output: Path | None, inputs: Iterable[Path | str | None]) -> None:
     if output is not None and output.is_file():
-        for path in inputs:
+        for path in set(inputs):
             if path and Path(path).exists() and output.samefile(path):
                 raise KwsError(f"{output}: is also an input; write to another file")
 

@@ -109,9 +109,8 @@ def read_librispeech(files: Sequence[str]) -> Corpus:
 
 def read_kaldi(folder: Path, *, allow_commands: bool) -> Corpus:
     corpus = Corpus("Kaldi")
-    scripts, texts, speakers, segments = (
-        _keyed_lines(folder / name, corpus) for name in ("wav.scp", "text", "utt2spk", "segments")
-    )
+    lists = tuple(str(folder / name) for name in ("wav.scp", "text", "utt2spk", "segments"))
+    scripts, texts, speakers, segments = (_keyed_lines(Path(path), corpus) for path in lists)
 
     def source_of(recording: str, needed_at: str) -> Source:
         if recording not in scripts:
@@ -132,7 +131,9 @@ def read_kaldi(folder: Path, *, allow_commands: bool) -> Corpus:
                     raise KwsError(f'{place}: expected "utterance recording start end"')
                 recording, span = fields[0], _span(fields[1], fields[2], place)
             source, speaker = source_of(recording, place), speakers.get(name, ("", recording))[1]
-            corpus.utterances.append(Utterance(recording, source, text, speaker, text_place, *span))
+            corpus.utterances.append(
+                Utterance(recording, source, text, speaker, text_place, *span, lists=lists)
+            )
     corpus.faults += [f'{place}: no audio is listed for "{n}"' for n, (place, _) in texts.items()]
     return corpus
 
@@ -153,7 +154,9 @@ def read_sphinx(listings: Sequence[Path], files: Sequence[str]) -> Corpus:
             text_place, text = texts.get(entry.name.lower(), (place, None))
             if entry.name in audio:
                 source, speaker = Source(audio[entry.name]), entry.parent.name or entry.name
-                corpus.utterances.append(Utterance(entry.name, source, text, speaker, text_place))
+                corpus.utterances.append(
+                    Utterance(entry.name, source, text, speaker, text_place, lists=(str(listing),))
+                )
             else:
                 corpus.faults.append(f'{place}: no audio file for "{entry}" under wav/')
     return corpus

@@ -23,11 +23,12 @@ class Utterance:
     start: Seconds = 0.0
     end: Seconds = math.inf
     channel: int | None = None  # from 1; None mixes the channels
+    lists: tuple[str, ...] = ()  # other files that describe it
 
     @property
-    def files(self) -> tuple[str, str]:
-        """Its audio and its transcript, which no output may replace."""
-        return self.source.location, re.sub(r":\d+$", "", self.place)
+    def files(self) -> tuple[str, ...]:
+        """Its audio, transcript and lists, which no output may replace."""
+        return self.source.location, re.sub(r":\d+$", "", self.place), *self.lists
 
 
 @dataclass(frozen=True, slots=True)
