@@ -1,6 +1,7 @@
 """An append-only file of JSON records, which survives a kill or a full disk at any moment."""
 
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
@@ -33,7 +34,7 @@ class Journal:
             with writing(path) as file:
                 file.writelines(json.dumps(r) + "\n" for _, r in read_records(path) if r)
         self._offsets = {record["name"]: offset for offset, record in read_records(path) if record}
-        self._file, self._end = path.open("a+b"), path.stat().st_size
+        self._file = path.open("a+b")
 
     def __enter__(self) -> Self:
         return self
@@ -42,11 +43,10 @@ class Journal:
         self._file.close()
 
     def append(self, record: Record) -> None:
-        line = json.dumps(record).encode() + b"\n"
-        self._file.write(line)
+        offset = self._file.seek(0, os.SEEK_END)
+        self._file.write(json.dumps(record).encode() + b"\n")
         self._file.flush()
-        self._offsets[record["name"]] = self._end
-        self._end += len(line)
+        self._offsets[record["name"]] = offset
 
     def get(self, name: str) -> Record | None:
         if name not in self._offsets:

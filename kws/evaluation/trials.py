@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class Comparison:
     found: Ints  # for each trial, an index into `occurrences` or UNMATCHED
     occurrences: Sequence[Occurrence]
     tracks: Mapping[tuple[str, int], Sequence[Said]]
-    names: Mapping[str, str] = field(default_factory=dict)  # the reference's, by the hits'
+    names: Mapping[str, str]  # the reference's, by the hits'
 
 
 def keyword_numbers(names: Sequence[str], keywords: Sequence[Keyword]) -> Ints:
