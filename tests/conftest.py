@@ -1,6 +1,7 @@
 import csv
 import io
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +48,16 @@ def refusal(*arguments):
 
 def process(*arguments, **options):
     return subprocess.run([*KWS, *map(str, arguments)], capture_output=True, **options)
+
+
+def interruptible(*arguments):
+    """A child that Ctrl-C reaches, even if the tests are a background job, which ignores it."""
+    return subprocess.Popen(
+        [*KWS, *map(str, arguments)],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
 
 
 def rows(tsv):

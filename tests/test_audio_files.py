@@ -128,7 +128,12 @@ def test_other_commands_name_a_bad_file_and_go_on(call, tmp_path_factory, caplog
     call.with_name("bad.wav").write_bytes(b"not audio")
     output = tmp_path_factory.mktemp("out") / "result"
     run(command, call.parent, "-o", output, status=1)
-    assert "bad.wav: not audio" in caplog.text and output.exists()
+    assert "bad.wav: not audio" in caplog.text
+    if command == "features":
+        assert [path.name for path in output.iterdir()] == ["call.npy"]
+    else:
+        table = output.read_text() if command == "vad" else run("detect", "-k", "card", output)
+        assert {row["recording"] for row in rows(table)} == {str(call)}
 
 
 def non_speech():

@@ -10,7 +10,7 @@ import time
 import numpy as np
 import pytest
 import soundfile as sf
-from conftest import DATA, KWS, process, refusal, rows, run
+from conftest import DATA, KWS, interruptible, process, refusal, rows, run
 
 import kws
 from kws.model.folder import BUNDLED
@@ -24,7 +24,9 @@ def archive(tmp_path_factory, speech):
     folder = tmp_path_factory.mktemp("archive")
     for number in range(16):
         sf.write(folder / f"{number:02}.wav", np.tile(np.roll(speech, 80 * number), 50), 8000)
-    return folder, run("detect", *KEYWORDS, folder, "-j1")
+    hits = run("detect", *KEYWORDS, folder, "-j1")
+    assert sum(row["accepted"] == "yes" for row in rows(hits)) >= 16 * 50
+    return folder, hits
 
 
 def test_order_and_workers_do_not_matter(archive):
@@ -41,7 +43,7 @@ def test_stream_gives_the_files_hits_about_a_second_late(speech, size):
         hits += (new := stream.feed(samples[start : start + size]))
         assert all(start / 8000 - hit.end < 1 for hit in new)
     hits, whole = sorted(hits + stream.close()), sorted(spotter.spot(samples, rate=8000))
-    assert [hit[:5] for hit in hits] == [hit[:5] for hit in whole]
+    assert [hit[:5] for hit in hits] == [hit[:5] for hit in whole] and len(hits) >= 6
     assert [hit.score for hit in hits] == pytest.approx([hit.score for hit in whole], abs=1e-3)
 
 
@@ -67,7 +69,7 @@ def test_interrupted_batch_resumes_without_losing_or_doubling(archive, tmp_path,
         )
         assert stopped.returncode == 1 and b"Traceback" not in stopped.stderr
     else:
-        child = subprocess.Popen([*KWS, *arguments], stderr=subprocess.PIPE, start_new_session=True)
+        child = interruptible(*arguments)
         while not any(b"\n" in path.read_bytes() for path in tmp_path.glob("*.partial")):
             assert child.poll() is None
             time.sleep(0.01)

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -217,5 +218,22 @@ def test_an4_recipe_on_real_speech(shared, tmp_path):
     out = tmp_path / "exp/an4"
     scores = kws.score(out / "hits.tsv", out / "reference.ctm")
     assert scores.targets > 50 and scores.fom > 0.7
-    assert "rlj-bms beats rlj" in (out / "paper/results.md").read_text()
     assert subprocess.run(recipe, **options).stderr.count("done before") == 8
+
+    # The experiment rescores one search; detect and sweep must come to the same figures.
+    lines = (out / "paper/results.md").read_text().splitlines()
+    cells = {row[0]: row[1:] for row in (re.split(r" *\| *", line.strip("| ")) for line in lines)}
+    misses = {}
+    for measure in ("rlj", "rlj-bms"):
+        f, count, mdr = cells[measure][:3]
+        chosen = [f"--cm={measure}", f"--set=confidence.f_cm={f}", "--set=search.word_fillers=no"]
+        chosen += [f"--set=bms.count={count}"] * count.isdigit()
+        searching = ["--keywords", out / "keywords.txt", corpus / "etc/an4_test.fileids", "--all"]
+        run("detect", "-m", out / "model", *searching, *chosen, "-o", out / "h.tsv", "-j1")
+        sweeping = ["--reference", out / "reference.ctm", "--fa-per-hour", 5, "--json"]
+        misses[measure] = 100 * json.loads(run("sweep", out / "h.tsv", *sweeping))["mdr"]
+        assert float(mdr.split()[0]) == pytest.approx(misses[measure], abs=0.06)
+    measured, verdict = cells["rlj-bms beats rlj"]
+    gap, low, high = map(float, re.findall(r"-?[\d.]+", measured))
+    assert gap == pytest.approx(misses["rlj-bms"] - misses["rlj"], abs=0.06)
+    assert verdict == ("holds" if high < 0 else "reversed" if low > 0 else "within noise")
