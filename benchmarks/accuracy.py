@@ -11,8 +11,9 @@ import numpy as np
 from conditions import Condition, conditions
 from measuring import judged, kws_hits, misses, peer_hits
 
+from kws.base.types import PAPER_RATE
 from kws.evaluation.display import table
-from kws.evaluation.metrics import PAPER_RATE, bootstrap_mdr, summarise, sweep
+from kws.evaluation.metrics import bootstrap_mdr, summarise, sweep
 from kws.evaluation.plots import plot_det, plot_reliability
 from kws.evaluation.trials import Trials
 

@@ -11,15 +11,14 @@ from pathlib import Path
 from conditions import Condition, conditions
 from measuring import KWS, judged, kws_hits, measure, misses
 
-from kws.confidence.cues import lead_over_rivals
+from kws.batch.inputs import resolve_inputs
+from kws.batch.jobs import TaskReader
 from kws.evaluation.display import table
 from kws.evaluation.trials import Trials, compare
-from kws.formats.hits import Hit, HitTable
+from kws.formats.hits import HitTable
 from kws.formats.references import read_reference
 from kws.model.folder import Model
-from kws.spotting.finding import Finder, Hunt
-from kws.spotting.inputs import gather
-from kws.spotting.jobs import Hearing
+from kws.spotting.candidate_stream import CandidateStream, SearchSetup
 from kws.text.keywords import read_keywords
 
 BUNDLED = {
@@ -40,15 +39,14 @@ SMALL = {
 
 def by_competing_words_alone(condition: Condition) -> Trials:
     model, keywords, hits, seconds = Model(), read_keywords(condition.keywords), [], 0.0
-    hunt = Hunt(model, model.card.config, keywords)
-    for task in gather([str(condition.audio)])[0]:
-        hearing = Hearing(hunt.ear, task)
-        for channel, start, end, heard, _ in Finder(hunt).find(hearing):
-            text, lead = heard.query.keyword.text, lead_over_rivals(hunt.contest, heard)
-            hits.append(Hit(task.recording.name, channel, text, start, end, lead, True))
-        seconds += hearing.seconds
-    said = read_reference(condition.reference).said
-    return compare(HitTable.of(hits), said, keywords, language="en", seconds=seconds).trials
+    setup = SearchSetup(model, model.card.config, keywords)
+    for task in resolve_inputs([str(condition.audio)])[0]:
+        reader = TaskReader(setup, task)
+        for each in CandidateStream(setup, task.recording.name).search(reader):
+            hits.append(each.hit._replace(score=setup.verifier.log_odds(each)))
+        seconds += reader.searched().seconds
+    words = read_reference(condition.reference).words
+    return compare(HitTable.of(hits), words, keywords, language="en", seconds=seconds).trials
 
 
 def small_model(corpora: Path, folder: Path, options: list[str]) -> Path:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import soundfile as sf
 from conditions import Condition, upsampled
 
-from kws.evaluation.files import compare_files
-from kws.evaluation.metrics import PAPER_RATE, sweep
+from kws.base.types import PAPER_RATE
+from kws.evaluation.comparing import compare_files
+from kws.evaluation.metrics import sweep
 from kws.evaluation.trials import Trials
 
 KWS = [sys.executable, "-m", "kws"]

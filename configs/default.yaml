@@ -83,9 +83,9 @@ network:
 search:
   # best: the network if there is one. The paper's measures always use the GMMs [one of best, gmm, network]
   scorer: "best"
-  # With the network, a candidate ends at most this far behind the filler [a number from -99 to 99]
+  # Raise it for more candidates: their score plus this must beat the filler [a number from -99 to 99]
   margin: -2
-  # The same with the GMMs [a number from -99 to 99]
+  # The same with the GMMs, not the network [a number from -99 to 99]
   gmm_margin: 0
   # The same for the paper's measures [a number from -99 to 99]
   paper_margin: -3

@@ -13,8 +13,8 @@ from kws.base.errors import AudioError, KwsError
 
 if TYPE_CHECKING:
     from kws.api import Spotter, Stream, load_model, score, train
+    from kws.base.types import Hit
     from kws.evaluation.metrics import Scores
-    from kws.formats.hits import Hit
     from kws.model.folder import Model
 
 __all__ = [

@@ -14,14 +14,14 @@ from kws.audio.reading import Resampler, Source, read_blocks
 from kws.base.config import configured
 from kws.base.errors import KwsError
 from kws.base.settings import Config
-from kws.base.types import Floats
-from kws.evaluation.files import compare_files
+from kws.base.types import Floats, Hit
+from kws.evaluation.comparing import compare_files
 from kws.evaluation.metrics import Scores, summarise
-from kws.formats.hits import Hit, in_time_order
+from kws.formats.hits import in_time_order
 from kws.model.folder import Model
-from kws.spotting.engine import Engine
-from kws.spotting.finding import Finder
-from kws.spotting.listening import Listener
+from kws.spotting.acoustic_stream import AcousticStream
+from kws.spotting.candidate_stream import CandidateStream
+from kws.spotting.detector import Detector
 from kws.text.keywords import distinct_keywords, parse_keyword
 
 AnyPath = str | PathLike[str]
@@ -36,9 +36,10 @@ def load_model(folder: AnyPath | None = None) -> Model:
 class Stream:
     """Audio that arrives in pieces. Each hit is returned about a second after its end."""
 
-    def __init__(self, engine: Engine, rate: int, name: str, keep_rejected: bool) -> None:
-        self._engine, self._rate, self._name, self._keep = engine, rate, name, keep_rejected
-        self._listener, self._finder = Listener(engine.ear), Finder(engine.hunt)
+    def __init__(self, detector: Detector, rate: int, name: str, keep_rejected: bool) -> None:
+        self._detector, self._rate, self._keep = detector, rate, keep_rejected
+        self._acoustic = AcousticStream(detector.setup)
+        self._candidates = CandidateStream(detector.setup, name)
         self._resampler: Resampler | None = None
         self._channels, self._closed = 0, False
 
@@ -65,10 +66,8 @@ class Stream:
         return list(self._push(resampler.push(np.zeros((0, self._channels)), final=True), True))
 
     def _push(self, samples: Floats, final: bool) -> Iterator[Hit]:
-        hits = self._engine.judge(
-            self._name, self._finder.find(self._listener.push(samples, final))
-        )
-        return (hit for hit in hits if hit.accepted or self._keep)
+        candidates = self._candidates.search(self._acoustic.push(samples, final))
+        return (hit for hit in map(self._detector.judge, candidates) if hit.accepted or self._keep)
 
 
 class Spotter:
@@ -86,21 +85,21 @@ class Spotter:
         config = model.fitted(configured(model.card.config, settings))
         lines = [keywords] if isinstance(keywords, str) else keywords
         parsed = distinct_keywords(parse_keyword(line, "keywords") for line in lines)
-        self._engine, self._keep = Engine(model, config, parsed), keep_rejected
+        self._detector, self._keep = Detector(model, config, parsed), keep_rejected
 
     def spot(self, audio: AnyPath | ArrayLike, rate: int | None = None) -> list[Hit]:
         """The hits in a file or, given its `rate`, an array. A damaged file raises `AudioError`."""
         if isinstance(audio, str | PathLike):
-            name = str(audio)
-            hits = self._engine.spot(name, with_final(read_blocks(Source(name))))
+            name, stream = str(audio), AcousticStream(self._detector.setup)
+            hits = self._detector.detect(name, stream.encode(with_final(read_blocks(Source(name)))))
             return in_time_order(hit for hit in hits if hit.accepted or self._keep)
         if rate is None:
             raise KwsError("an array needs its sample rate: spot(samples, rate=16000)")
-        stream = self.stream(rate)
-        return in_time_order(stream.feed(audio) + stream.close())
+        whole = self.stream(rate)
+        return in_time_order(whole.feed(audio) + whole.close())
 
     def stream(self, rate: int, name: str = "-") -> Stream:
-        return Stream(self._engine, rate, name, self._keep)
+        return Stream(self._detector, rate, name, self._keep)
 
 
 def train(

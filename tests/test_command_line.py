@@ -14,9 +14,9 @@ from kws.cli import kws as command_line
 from kws.model.folder import BUNDLED
 
 LAYERS = (
-    "base audio text corpus acoustic search confidence model formats evaluation spotting review "
-    "training experiments api cli"
-)
+    "base audio text corpus acoustic search confidence paper model formats spotting batch "
+    "evaluation review training paper/experiments api cli"
+).split()
 
 
 @pytest.mark.parametrize("name", command_line.commands)
@@ -76,15 +76,33 @@ def test_output_to_a_named_pipe_leaves_no_files_beside_it(call, tmp_path):
     assert set(tmp_path.iterdir()) == {call, pipe}
 
 
+def layer_of(module):
+    path = module.removeprefix("kws.").replace(".", "/") + "/"
+    return max(i for i, layer in enumerate(LAYERS) if path.startswith(f"{layer}/"))
+
+
 def test_imports_run_one_way():
-    order = LAYERS.split()
-    for path in (ROOT / "kws").glob("*/*.py"):
+    for path in (ROOT / "kws").glob("*/**/*.py"):
         nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-        used = [order.index(name.split(".")[1]) for name in modules if name.startswith("kws.")]
-        assert max(used, default=0) <= order.index(path.parent.name), path
+        used = [layer_of(name) for name in modules if name.startswith("kws.")]
+        assert max(used, default=0) <= layer_of(".".join(path.parent.relative_to(ROOT).parts)), path
     architecture = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
-    assert re.findall(r"^\| `(\w+)(?:/|\.py)` \|", architecture, re.MULTILINE) == order
+    assert re.findall(r"^\| `([a-z/]+?)(?:/|\.py)` \|", architecture, re.MULTILINE) == LAYERS
+
+
+def test_no_two_modules_share_a_name():
+    names = [path.name for path in (ROOT / "kws").rglob("[a-z]*.py")]
+    assert len(names) == len(set(names))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"), [(["check"], "training"), (["detect", "-k", "card"], "evaluation")]
+)
+def test_commands_import_only_their_own_layers(arguments, unwanted):
+    importing = [sys.executable, "-X", "importtime", "-m", "kws", *arguments, DATA / "test.tsv"]
+    imported = subprocess.run(importing, capture_output=True, text=True, check=True).stderr
+    assert "kws.corpus" in imported and f"kws.{unwanted}" not in imported
 
 
 def test_bundled_model_is_within_15_mb():

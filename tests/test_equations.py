@@ -7,14 +7,14 @@ import pytest
 from scipy import integrate, optimize, stats
 
 from kws.acoustic.gmm import Gmm, Mixtures, log_densities
-from kws.acoustic.units import PAUSES, Units
+from kws.acoustic.tied_states import PAUSES, TiedStates
 from kws.base.settings import Bms
-from kws.confidence import equations
-from kws.confidence.antiphones import anti_phone_sets
 from kws.confidence.calibration import FalseAlarms, fit_logistic
-from kws.confidence.distances import bhattacharyya, likelihood_distances
-from kws.confidence.segments import SegmentScorer
 from kws.evaluation.metrics import false_alarm_rate, missed_detection_rate
+from kws.paper import equations
+from kws.paper.anti_phone_sets import anti_phone_sets
+from kws.paper.distances import bhattacharyya, likelihood_distances
+from kws.paper.segments import SegmentScorer
 from kws.text.lexicon import Pronunciation
 
 
@@ -112,9 +112,9 @@ def test_mixture_densities_and_moments():
 
 
 def test_anti_phone_likelihood_is_that_of_its_best_path_per_frame():
-    gmm = Gmm(Units.untied((*PAUSES, "a", "b"), 3), None, random_mixtures(12))
+    gmm = Gmm(TiedStates.untied((*PAUSES, "a", "b"), 3), None, random_mixtures(12))
     points = np.random.default_rng(1).normal(size=(4, 3)).astype(np.float32)
-    [triphone] = gmm.units.triphones(Pronunciation(("a",)))
+    [triphone] = gmm.tying.triphones(Pronunciation(("a",)))
     segments = SegmentScorer(gmm, gmm).score(points, 3 * triphone + np.array([0, 1, 1, 2]))
 
     def per_frame(states):
@@ -128,15 +128,15 @@ def test_anti_phone_likelihood_is_that_of_its_best_path_per_frame():
 
 def test_logistic_fit_agrees_with_a_general_optimiser():
     random = np.random.default_rng(0)
-    cues, prior = random.normal(size=(200, 3)), np.array([9.0, 0, -9])
-    right = cues @ [1, -2, 0] + random.logistic(size=200) > 0
+    terms, prior = random.normal(size=(200, 3)), np.array([9.0, 0, -9])
+    right = terms @ [1, -2, 0] + random.logistic(size=200) > 0
 
     def loss(weights):
-        fit = stats.bernoulli.logpmf(right, stats.logistic.cdf(cues @ weights)).sum()
+        fit = stats.bernoulli.logpmf(right, stats.logistic.cdf(terms @ weights)).sum()
         return ((weights - prior) ** 2).sum() / 2 - fit
 
     expected = optimize.minimize(loss, np.zeros(3)).x
-    np.testing.assert_allclose(fit_logistic(cues, right, prior, np.ones(3)), expected, atol=1e-4)
+    np.testing.assert_allclose(fit_logistic(terms, right, prior, np.ones(3)), expected, atol=1e-4)
 
 
 def test_threshold_for_a_rate_depends_on_keyword_length():

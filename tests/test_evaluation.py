@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 from kws.base.errors import KwsError
+from kws.base.types import Hit
+from kws.corpus.names import resolve_names
 from kws.evaluation.matching import UNMATCHED, match
 from kws.evaluation.metrics import bootstrap_mdr, summarise, sweep
-from kws.evaluation.names import resolve_names
 from kws.evaluation.trials import Trials, compare, excerpt_seconds
-from kws.formats.hits import Hit, HitTable
-from kws.formats.references import Excerpt, Said
+from kws.formats.hits import HitTable
+from kws.formats.references import Excerpt, ReferenceWord
 from kws.text.keywords import Keyword
 
 
@@ -46,7 +47,7 @@ def test_matching_is_a_maximum_matching_at_every_threshold(seed):
 
 
 def targets(keyword, words, language="en"):
-    said = [Said("a", 1, start, start + 0.3, text) for start, text in words]
+    said = [ReferenceWord("a", 1, start, start + 0.3, text) for start, text in words]
     trials = compare(HitTable.of([]), said, [Keyword(keyword)], language=language, seconds=9).trials
     return trials.targets.sum()
 
@@ -97,7 +98,7 @@ def test_recordings_are_matched_by_the_ends_of_their_paths():
 def test_hits_of_other_recordings_are_refused():
     hits = HitTable.of([Hit("b", 1, "x", 0, 1, 1, True)])
     with pytest.raises(KwsError, match="share no recording"):
-        compare(hits, [Said("a", 1, 0, 1, "x")], [Keyword("x")], language="en", seconds=9)
+        compare(hits, [ReferenceWord("a", 1, 0, 1, "x")], [Keyword("x")], language="en", seconds=9)
 
 
 def test_timed_and_plain_references_agree(demo_hits):

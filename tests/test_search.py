@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from kws.acoustic.gmm import Gmm
-from kws.acoustic.units import PAUSES, Units
-from kws.confidence.rivals import Contest, Vocabulary
+from kws.acoustic.tied_states import PAUSES, TiedStates
+from kws.confidence.word_loop import LexicalTree, WordLoopVerifier
 from kws.search.alignment import Aligner
 from kws.search.filler import Filler, filler_graph
 from kws.search.graph import START, GraphBuilder
-from kws.search.keywords import KeywordNetwork, KeywordSearch
-from kws.search.tokens import AT_START, Rules, TokenPasser
+from kws.search.keyword_search import KeywordNetwork, KeywordSearch
+from kws.search.token_passing import AT_START, DecoderOptions, TokenPasser
 from kws.text.lexicon import Pronunciation
 from kws.text.pronouncing import Word
 
@@ -20,10 +20,10 @@ PHONES = (*PAUSES, "a", "b", "c")
 SEEDS = range(8)
 
 
-def scorer_with(positions, stay=None):
-    units = Units.untied(PHONES, positions)
-    units = units if stay is None else Units(PHONES, units.table, stay, units.prior)
-    return Gmm(units, None, None)
+def scorer_with(positions, self_loop=None):
+    tying = TiedStates.untied(PHONES, positions)
+    tying = tying if self_loop is None else TiedStates(PHONES, tying.table, self_loop, tying.prior)
+    return Gmm(tying, None, None)
 
 
 def word(*spellings):
@@ -32,15 +32,15 @@ def word(*spellings):
 
 def best_timing(scorer, phones, scores):
     """Try every way of giving each state at least one step."""
-    positions = scorer.units.positions
+    positions = scorer.tying.positions
     states = [PHONES.index(p) * positions + k for p in phones for k in range(positions)]
     best = -np.inf
     for cuts in combinations(range(1, len(scores)), len(states) - 1):
         total = 0
         for state, start, end in zip(states, (0, *cuts), (*cuts, len(scores)), strict=True):
-            stay = scorer.units.stay[state]
+            self_loop = scorer.tying.self_loop[state]
             total += scores[start:end, state].sum()
-            total += scorer.scale * ((end - start - 1) * np.log(stay) + np.log(1 - stay))
+            total += scorer.scale * ((end - start - 1) * np.log(self_loop) + np.log(1 - self_loop))
         best = max(best, total)
     return best
 
@@ -63,7 +63,7 @@ def test_alignment_is_the_best_timing_of_the_best_pronunciation(seed):
     aligner = Aligner(scorer, [[[word("ab", "cab", "b")]]], pauses=False)
     alignment = aligner.align(scores[:, aligner.states])
     truths = {phones: best_timing(scorer, phones, scores) for phones in ("ab", "cab", "b")}
-    said = "".join(PHONES[p] for p in scorer.units.split(alignment.triphones)[1])
+    said = "".join(PHONES[p] for p in scorer.tying.split(alignment.triphones)[1])
     assert alignment.score == pytest.approx(max(truths.values()), abs=1e-4)
     assert said == max(truths, key=truths.get)
 
@@ -84,7 +84,7 @@ def test_pause_between_words_is_optional():
 def test_keyword_ratio_is_the_best_filler_then_keyword_path(seed):
     scorer, scores = scorer_with(1), random_scores(seed, 5)
     fillers = [best_filler(scorer, scores[:t]) for t in range(6)]
-    steps = Filler(filler_graph(scorer), scorer.units).push(scores)
+    steps = Filler(filler_graph(scorer), scorer.tying).push(scores)
     np.testing.assert_allclose(steps.cumsum(), fillers[1:], atol=1e-4)
 
     spellings = ["ab", "abc", "ba"]  # they share nodes, and overlap in time
@@ -105,10 +105,10 @@ def test_keyword_ratio_is_the_best_filler_then_keyword_path(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_lead_is_the_best_word_sequence_with_the_keyword_less_the_best_without(seed):
+def test_word_loop_ratio_is_the_best_word_sequence_with_the_keyword_less_the_best_without(seed):
     scorer, scores = scorer_with(1), random_scores(seed, 5)
     priors = {"ab": -2.0, "abc": -3.0, "c": -1.0, "ba": -4.0}
-    vocabulary = Vocabulary.of(scorer, [(word(text), prior) for text, prior in priors.items()])
+    tree = LexicalTree.of(scorer, [(word(text), prior) for text, prior in priors.items()])
     others = {tuple(text): prior for text, prior in priors.items() if text != "ab"}
     others |= {(pause,): -0.7 for pause in PAUSES}
     sequences = [s for n in range(6) for s in product(others, repeat=n) if len(sum(s, ())) <= 5]
@@ -125,18 +125,18 @@ def test_lead_is_the_best_word_sequence_with_the_keyword_less_the_best_without(s
         total(a, ("a", "b"), b) for a, b in product(short, again) if len(sum(a + b, ())) <= 3
     )
     aligner = Aligner(scorer, [[[word("ab")]]], pauses=False)
-    passer, own = TokenPasser(aligner.graph, Rules()), scores[:, aligner.states]
-    lead = Contest(scorer, vocabulary, 1e3).lead(
+    passer, own = TokenPasser(aligner.graph, DecoderOptions()), scores[:, aligner.states]
+    ratio = WordLoopVerifier(scorer, tree, 1e3).log_ratio(
         scores, passer, own, [(word("ab"), 1, 3)], at_end=True
     )
-    assert lead == pytest.approx(through - without, abs=1e-4)
+    assert ratio == pytest.approx(through - without, abs=1e-4)
 
 
 def test_tokens_carry_over_between_blocks():
     scorer, scores = scorer_with(3), random_scores(0, 40, 15)
-    builder = GraphBuilder(scorer.units, 1)
+    builder = GraphBuilder(scorer.tying, 1)
     builder.finish(builder.add_phrase(START, [[[word("ab", "c")]]]))
-    passer = TokenPasser(builder.build(), Rules(loop=True))
+    passer = TokenPasser(builder.build(), DecoderOptions(loop=True))
     whole = passer.advance(scores, AT_START).exits
     first = passer.reset().advance(scores[:17], AT_START).exits
     np.testing.assert_array_equal([*first, *passer.advance(scores[17:], AT_START[:0]).exits], whole)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kws
-from kws.text.guessing import Guesser
+from kws.text.g2p import G2P
 from kws.text.korean import hangul_to_phones, stem_pronunciations
 from kws.text.lexicon import Lexicon, Pronunciation
 from kws.text.normalising import to_words, transcript_words
@@ -98,8 +98,8 @@ def test_letters_are_the_phones_of_any_alphabet():
 def test_guesses_are_mostly_right_for_words_held_out_of_the_lexicon():
     lexicon = kws.load_model().pronouncer.lexicon
     held_out = set(sorted({word for word, _ in lexicon})[::400])
-    guesser = Guesser.learn(entry for entry in lexicon if entry[0] not in held_out)
-    right = [guesser.guess(word)[0] in lexicon.lookup(word) for word in held_out]
+    g2p = G2P.learn(entry for entry in lexicon if entry[0] not in held_out)
+    right = [g2p.guess(word)[0] in lexicon.lookup(word) for word in held_out]
     assert sum(right) / len(right) > 0.65
 
 

@@ -12,11 +12,12 @@ import numpy as np
 import pytest
 import soundfile as sf
 import torch
+import yaml
 from conftest import DATA, KWS, ROOT, SMALL, process, refusal, rows, run, utterances
 
 import kws
 from kws.acoustic.network import Network
-from kws.acoustic.units import PAUSES, Units
+from kws.acoustic.tied_states import PAUSES, TiedStates
 from kws.base import settings
 from kws.text.lexicon import Pronunciation
 from kws.training import mixtures, sequence, transforms
@@ -56,15 +57,15 @@ def test_state_without_frames_gets_the_overall_gaussian():
 
 
 def test_tree_ties_by_the_context_that_matters_and_covers_unseen_ones():
-    units = Units.untied((*PAUSES, "a", "b", "c"), 3)
+    tying = TiedStates.untied((*PAUSES, "a", "b", "c"), 3)
     means = {"baa": 5, "bab": 5, "caa": -5, "cab": -5}  # only the left neighbour matters
 
     def middle(spelling):
-        return units.triphones(Pronunciation(tuple(spelling)))[1]
+        return tying.triphones(Pronunciation(tuple(spelling)))[1]
 
     moments = np.array([[[100 * m, 100 * (m * m + 1), 100]] * 3 for m in means.values()], float)
     sums = ContextSums(np.array(list(map(middle, means))), moments)
-    table = tie(units, sums, states=18, fewest_frames=10)[0].table
+    table = tie(tying, sums, states=18, fewest_frames=10)[0].table
     assert (table[middle("baa")] == table[middle("bac")]).all()
     assert (table[middle("baa")] != table[middle("cac")]).all()
 
@@ -96,8 +97,8 @@ def test_numpy_network_equals_the_torch_one_and_can_seed_another():
     shape, frames = settings.Network(width=16, blocks=3, bottleneck=8), torch.randn(1, 61, 32)
     trained, seeded = TorchNetwork(shape, 32, 5), TorchNetwork(shape, 32, 5)
     trained(3 * frames + 1)  # moves the normalisation's statistics
-    weights, units = trained.eval().export(), Units.untied("abcde", 1)
-    network = Network(units, weights)
+    weights, tying = trained.eval().export(), TiedStates.untied("abcde", 1)
+    network = Network(tying, weights)
     scores = network.scoring()(network.encoder().push(frames[0].numpy(), final=True))
     logits = trained(frames).detach().numpy()
     np.testing.assert_allclose(scores / network.scale + np.log(0.2), logits, atol=1e-4)
@@ -138,6 +139,8 @@ def test_killed_training_resumes_to_the_same_model(tmp_path):
     assert mdr_of(tmp_path / "whole", tmp_path) < 0.15
 
     run("bms", "-m", tmp_path / "whole", "--count", 3, "--save")
+    card = yaml.safe_load((tmp_path / "whole/model.yaml").read_text())["config"]
+    assert card["bms"] == {"count": 3} and "search" not in card
     assert {len(line.split()) for line in run("bms", "-m", tmp_path / "whole").splitlines()} == {4}
 
 

@@ -13,8 +13,9 @@ from kws.base.errors import KwsError
 from kws.base.files import read_text, writing
 from kws.base.settings import Config
 from kws.base.tables import parse_number
-from kws.corpus.finding import read_corpus
-from kws.formats.hits import Hit, read_hits
+from kws.base.types import Hit
+from kws.corpus.discovery import read_corpus
+from kws.formats.hits import read_hits
 from kws.formats.references import read_reference
 from kws.text.keywords import distinct_keywords, read_keywords
 from kws.text.lexicon import read_lexicon
@@ -231,7 +232,7 @@ SHORT_TEXTGRID = (
     ],
 )
 def test_reference_shapes(saved, name, text):
-    [word] = read_reference(saved(name, text, "utf-16")).said
+    [word] = read_reference(saved(name, text, "utf-16")).words
     assert (word.recording[-1], *word[2:]) == ("a", 1.5, 2, "Hello")
 
 

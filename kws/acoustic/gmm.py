@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kws.acoustic.scorer import Encoder
-from kws.acoustic.units import Units
+from kws.acoustic.tied_states import TiedStates
 from kws.audio.features import spliced_projection
 from kws.base.types import Floats, Ints
 
@@ -40,20 +40,21 @@ class Mixtures(NamedTuple):
 
 
 def expand(points: Floats) -> Floats:
+    """(points, dimensions) to (points, 2 x dimensions + 1): x, x squared and 1."""
     return np.hstack([points, points**2, np.ones((len(points), 1), points.dtype)])
 
 
 def log_densities(points: Floats, coefficients: Floats) -> Floats:
-    """(points, states), exactly."""
+    """(points, dimensions) to log densities (points, states), summed over the components."""
     flat = expand(points) @ coefficients.reshape(-1, coefficients.shape[2]).T
     scores = flat.reshape(len(points), *coefficients.shape[:2])
     best = scores.max(axis=1, keepdims=True)
-    # The floor keeps subnormal numbers, which are slow, out of the sum.
+    # Not scipy's logsumexp: this is the inner loop, and the floor keeps slow subnormals out.
     return np.asarray(best[:, 0] + np.log(np.exp(np.maximum(scores - best, -60)).sum(axis=1)))
 
 
 def _best_component(points: Floats, components: Floats) -> Floats:
-    """A product for each component, so that the running maximum stays in cache."""
+    """(points, states), with a product for each component so that the maximum stays in cache."""
     scores = np.empty((len(points), components.shape[2]), np.float32)
     scratch = np.empty_like(scores[:_FRAMES_AT_ONCE])
     for start in range(0, len(points), _FRAMES_AT_ONCE):
@@ -68,7 +69,7 @@ def _best_component(points: Floats, components: Floats) -> Floats:
 class Gmm:
     """A `Scorer`. For search, each mixture is scored by its best component, as Viterbi does."""
 
-    units: Units
+    tying: TiedStates
     projection: Floats  # (9 x bands, dimensions): DCT and deltas, or DCT, LDA and MLLT, in one
     mixtures: Mixtures
     stride = 1
@@ -77,10 +78,10 @@ class Gmm:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Gmm":
         mixtures = Mixtures(*(arrays[name] for name in Mixtures._fields))
-        return cls(Units.from_arrays(arrays), arrays["projection"], mixtures)
+        return cls(TiedStates.from_arrays(arrays), arrays["projection"], mixtures)
 
     def to_arrays(self) -> dict[str, Any]:
-        return self.units.to_arrays() | self.mixtures._asdict() | {"projection": self.projection}
+        return self.tying.to_arrays() | self.mixtures._asdict() | {"projection": self.projection}
 
     @cached_property
     def coefficients(self) -> Floats:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kws.acoustic.scorer import Encoder
-from kws.acoustic.units import Units
+from kws.acoustic.tied_states import TiedStates
 from kws.audio.windows import Windowed, windows
 from kws.base.compiled import kernel
 from kws.base.types import Floats, Ints
@@ -46,6 +46,7 @@ class Weights(NamedTuple):
 
 @kernel
 def _filter_channels(rows: Floats, filters: Floats) -> Floats:
+    """A depthwise convolution of (steps, width) with (taps, width), where it fits whole."""
     filtered = np.empty((max(0, len(rows) - TAPS + 1), rows.shape[1]), np.float32)
     for t in range(len(filtered)):
         for channel in range(rows.shape[1]):
@@ -99,17 +100,17 @@ class Network:
     The softmax's denominator is left out: it is the same for every path.
     """
 
-    units: Units
+    tying: TiedStates
     weights: Weights
     stride = STRIDE
     scale = 0.75
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Network":
-        return cls(Units.from_arrays(arrays), Weights(*(arrays[n] for n in Weights._fields)))
+        return cls(TiedStates.from_arrays(arrays), Weights(*(arrays[n] for n in Weights._fields)))
 
     def to_arrays(self) -> dict[str, Any]:
-        return self.units.to_arrays() | self.weights._asdict()
+        return self.tying.to_arrays() | self.weights._asdict()
 
     def encoder(self) -> Encoder:
         return _NetworkEncoder(self.weights)
@@ -117,7 +118,7 @@ class Network:
     def scoring(self, states: Ints | None = None) -> Callable[[Floats], Floats]:
         chosen = slice(None) if states is None else states
         matrix = np.ascontiguousarray(self.scale * self.weights.output[:, chosen])
-        log_prior = np.log(self.units.prior, dtype=np.float32)
+        log_prior = np.log(self.tying.prior, dtype=np.float32)
         bias = self.scale * (self.weights.output_bias - log_prior)[chosen]
 
         def score(embedding: Floats) -> Floats:

@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from kws.acoustic.units import Units
+from kws.acoustic.tied_states import TiedStates
 from kws.base.types import Floats, Ints
 
 
 class Encoder(Protocol):
     def push(self, rows: Floats, final: bool = False) -> Floats:
-        """Normalised log mel frames in; one embedding for every `stride` of them out."""
+        """Normalised log mel energies (frames, bands) to embeddings (frames / stride, width)."""
 
 
 class Scorer(Protocol):
     """Frames become embeddings, which an index can store, and embeddings become state scores."""
 
     @property
-    def units(self) -> Units: ...
+    def tying(self) -> TiedStates: ...
 
     @property
     def stride(self) -> int:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from kws.audio.cmn import Normaliser, OffsetRemover
 from kws.audio.decoding import BLOCK_SECONDS
-from kws.audio.endpoints import Chunk, Endpointer
 from kws.audio.features import LogMel
-from kws.audio.normalising import Normaliser, OffsetRemover
+from kws.audio.vad import Endpointer, SpeechChunk
 from kws.base.errors import AudioError
 from kws.base.settings import Features, Vad
 from kws.base.types import SAMPLE_RATE, Floats
@@ -18,13 +18,13 @@ _SAME_CHANNEL = 1e-3  # power of the difference, relative; allows for lossy code
 class FrontEnd:
     """One channel."""
 
-    def __init__(self, features: Features, vad: Vad, usual: Floats) -> None:
+    def __init__(self, features: Features, vad: Vad, prior_mean: Floats) -> None:
         self._offset = OffsetRemover()
         self._log_mel = LogMel(features)
-        self._normaliser = Normaliser(usual)
+        self._normaliser = Normaliser(prior_mean)
         self._endpointer = Endpointer(vad)
 
-    def push(self, samples: Floats, final: bool = False) -> Iterator[Chunk]:
+    def push(self, samples: Floats, final: bool = False) -> Iterator[SpeechChunk]:
         log_mel = self._log_mel.push(self._offset.push(samples), final)
         return self._endpointer.push(log_mel, self._normaliser.push(log_mel, final), final)
 
@@ -33,31 +33,31 @@ def utterance_log_mel(samples: Floats, features: Features) -> Floats:
     return LogMel(features).push(OffsetRemover().push(samples), final=True)
 
 
-def utterance_frames(samples: Floats, features: Features, usual: Floats) -> Floats:
+def utterance_frames(samples: Floats, features: Features, prior_mean: Floats) -> Floats:
     """Every frame of a whole utterance, pauses included."""
-    return Normaliser(usual).push(utterance_log_mel(samples, features), final=True)
+    return Normaliser(prior_mean).push(utterance_log_mel(samples, features), final=True)
 
 
-class TwinSilencer:
+class DuplicateChannelFilter:
     """Silences a channel for as long as it has only repeated an earlier one."""
 
     def __init__(self, channels: int) -> None:
-        self._twins = {(first, later) for later in range(channels) for first in range(later)}
+        self._duplicates = {(first, later) for later in range(channels) for first in range(later)}
         self._products = np.zeros((channels, channels))
 
     def push(self, samples: Floats) -> Floats:
-        if not self._twins:
+        if not self._duplicates:
             return samples
         exact = samples.astype(np.float64)
         self._products += exact.T @ exact
         power = self._products
-        self._twins = {
+        self._duplicates = {
             (a, b)
-            for a, b in self._twins
+            for a, b in self._duplicates
             if power[a, a] + power[b, b] - 2 * power[a, b] <= _SAME_CHANNEL * power[a, a]
         }
         samples = samples.copy()
-        samples[:, [later for _, later in self._twins]] = 0
+        samples[:, [later for _, later in self._duplicates]] = 0
         return samples
 
 

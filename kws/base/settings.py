@@ -1,12 +1,35 @@
 """Every setting, with its meaning, its range and its one default."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
 
 def _about(text: str, low: float | None = None, high: float | None = None) -> Meta:
     return Meta(description=text, ge=low, le=high)
+
+
+class MeasureKind(NamedTuple):
+    """What follows from the name of a confidence measure."""
+
+    is_probability: bool = False
+    from_paper: bool = False  # needs the GMMs and anti-phones
+    normalised: bool = False  # equations (6) and (7), not (5)
+    uses_bms: bool = False
+
+    @property
+    def weight(self) -> str:
+        return "f_ncm" if self.normalised else "f_cm"
+
+
+MEASURES = {
+    "calibrated": MeasureKind(is_probability=True),
+    "posterior": MeasureKind(),
+    "rlj": MeasureKind(from_paper=True),
+    "ncm": MeasureKind(from_paper=True, normalised=True),
+    "rlj-bms": MeasureKind(from_paper=True, uses_bms=True),
+    "ncm-bms": MeasureKind(from_paper=True, normalised=True, uses_bms=True),
+}
 
 
 class Text(Struct, frozen=True):
@@ -93,9 +116,9 @@ class Search(Struct, frozen=True):
     ] = "best"
     margin: Annotated[
         float,
-        _about("With the network, a candidate ends at most this far behind the filler", -99, 99),
+        _about("Raise it for more candidates: their score plus this must beat the filler", -99, 99),
     ] = -2
-    gmm_margin: Annotated[float, _about("The same with the GMMs", -99, 99)] = 0
+    gmm_margin: Annotated[float, _about("The same with the GMMs, not the network", -99, 99)] = 0
     paper_margin: Annotated[float, _about("The same for the paper's measures", -99, 99)] = -3
     beam: Annotated[
         float, _about("A token may fall this much further behind on its way", 1, 1e3)
@@ -140,6 +163,10 @@ class Confidence(Struct, frozen=True):
     f_cm: Annotated[float, _about("Weight f of equation (5)", -1e3, -1e-3)] = -10
     f_ncm: Annotated[float, _about("Weight f of equation (7)", -1e3, -1e-3)] = -0.5
     a: Annotated[float, _about("Offset a of equation (6)", -1e3, 1e3)] = 0
+
+    @property
+    def kind(self) -> MeasureKind:
+        return MEASURES[self.measure]
 
 
 class Run(Struct, frozen=True):

@@ -1,6 +1,6 @@
-"""Names for arrays and units."""
+"""Names for arrays and units, and the record that every stage works towards."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,18 @@ Span = tuple[Seconds, Seconds]
 SAMPLE_RATE = 8000
 FRAME_RATE = 100
 SECONDS_PER_HOUR = 3600
+PAPER_RATE = 0.322  # FA/KW/HR at the paper's operating point
+SCORE_DIGITS = 6
+
+
+class Hit(NamedTuple):
+    recording: str
+    channel: int  # from 1
+    keyword: str
+    start: Seconds
+    end: Seconds
+    score: float
+    accepted: bool
 
 
 def seconds_to_samples(seconds: Seconds) -> int:

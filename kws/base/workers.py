@@ -24,6 +24,7 @@ from kws.base.settings import Run
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Built = TypeVar("Built", covariant=True)
+Sizes = Sequence[float]
 log = logging.getLogger(__name__)
 
 _last_built = threading.local()
@@ -37,12 +38,13 @@ def core_count(run: Run) -> int:
 
 
 @contextmanager
-def progress(label: str, total: float, unit: str) -> Iterator[Callable[[float], object]]:
+def progress(label: str, total: float) -> Iterator[Callable[[float], object]]:
     """A bar with the time left, on a terminal only. Yields the function that advances it."""
     if not (sys.stderr.isatty() and log.isEnabledFor(logging.INFO)):
         yield lambda _: None
         return
-    with tqdm(desc=label, total=total, unit=f" {unit}", leave=False, delay=0.5) as bar:
+    layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+    with tqdm(desc=label, total=total, bar_format=layout, leave=False, delay=0.5) as bar:
         yield bar.update
 
 
@@ -101,6 +103,16 @@ class Workers:
             return map(job, items)
         return self._in_order(partial(self._submit or self._start_pool(), job), items)
 
+    def map_with_progress(
+        self, job: Callable[[Item], Result], items: Sequence[Item], label: str, sizes: Sizes = ()
+    ) -> Iterator[Result]:
+        """`sizes` says how much of the work each item is; by default they are equal."""
+        results, sizes = self.map(job, items), sizes or [1] * len(items)
+        with progress(label, sum(sizes)) as advance:
+            for result, size in zip(results, sizes, strict=True):
+                yield result
+                advance(size)
+
     def _in_order(self, submit: Callable[[Item], Any], items: Iterable[Item]) -> Iterator[Any]:
         queued: deque[Any] = deque()
         try:
@@ -145,3 +157,10 @@ class Workers:
         self._submit = lambda job, item: client.submit(
             partial(_on_one_thread, job, item), pure=False
         )
+
+
+def run_in_workers(
+    job: Callable[[Item], Result], items: Sequence[Item], run: Run, label: str, sizes: Sizes = ()
+) -> Iterator[Result]:
+    with Workers(run) as workers:
+        yield from workers.map_with_progress(job, items, label, sizes)

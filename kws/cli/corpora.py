@@ -16,14 +16,16 @@ from kws.cli.options import FILE_OR_FOLDER, Settings, command, exit_status, resu
 @options.allow_commands
 def check(settings: Settings, corpora: Sequence[Path], allow_commands: bool) -> int:
     """Say what a corpus holds, and list every fault in it."""
-    from kws.corpus.checking import survey
-    from kws.corpus.finding import read_corpus
-    from kws.training.preparing import pronouncer_for
+    from kws.corpus.checking import check_corpus
+    from kws.corpus.discovery import read_corpus
+    from kws.model.folder import pronouncer_for
 
     config, status = settings.config(), 0
     pronouncer = pronouncer_for(config.text)
     for path in corpora:
-        found = survey(read_corpus(path, allow_commands=allow_commands), pronouncer, config.run)
+        found = check_corpus(
+            read_corpus(path, allow_commands=allow_commands), pronouncer, config.run
+        )
         click.echo(f"{path}\n{found}")
         status |= bool(found.faults)
     return status
@@ -42,8 +44,8 @@ def keywords(
 ) -> None:
     """List a transcribed corpus's commonest long words, to test a model with."""
     from kws.corpus.checking import commonest_words
-    from kws.corpus.finding import read_corpora
-    from kws.training.preparing import pronouncer_for
+    from kws.corpus.discovery import read_corpora
+    from kws.model.folder import pronouncer_for
 
     utterances = read_corpora(corpora, allow_commands=True).utterances  # only text is read
     words = commonest_words(utterances, pronouncer_for(settings.config().text), fewest_phones)
@@ -60,10 +62,9 @@ def vad(
     settings: Settings, inputs: Sequence[str], output: Path | None, allow_commands: bool
 ) -> int:
     """List the stretches of speech, as TSV."""
-    from kws.spotting.extracting import write_segments
-    from kws.spotting.inputs import gather
+    from kws.batch.extracting import write_segments
 
-    tasks, faults = gather(inputs, allow_commands=allow_commands)
+    tasks, faults = options.audio_tasks(inputs, allow_commands)
     files = (file for task in tasks for file in task.recording.files)
     with results(output, *inputs, *files, *settings.files) as file:
         faults += write_segments(tasks, settings.config(), file)
@@ -72,13 +73,7 @@ def vad(
 
 @command("kws features calls/ -o mfcc/")
 @options.inputs
-@click.option(
-    "-o",
-    "--output",
-    type=options.NEW_PATH,
-    required=True,
-    help="A folder, or NAME.npy for one recording.",
-)
+@options.output_folder("A folder, or NAME.npy for one recording.")
 @options.workers
 @options.allow_commands
 def features(settings: Settings, inputs: Sequence[str], output: Path, allow_commands: bool) -> int:
@@ -86,8 +81,7 @@ def features(settings: Settings, inputs: Sequence[str], output: Path, allow_comm
 
     Row t starts at t / 100 seconds. A file with several channels gives (frames, channels, 39).
     """
-    from kws.spotting.extracting import write_features
-    from kws.spotting.inputs import gather
+    from kws.batch.extracting import write_features
 
-    tasks, faults = gather(inputs, allow_commands=allow_commands)
+    tasks, faults = options.audio_tasks(inputs, allow_commands)
     return exit_status(faults + write_features(tasks, settings.config(), output))

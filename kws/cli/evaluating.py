@@ -5,6 +5,7 @@ import json
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,7 +13,7 @@ from kws.cli import options
 from kws.cli.options import FILE, FILE_OR_FOLDER, NEW_PATH, Settings, command, log, results
 
 _REFERENCE_HELP = "What was said: CTM, RTTM, TextGrids, a corpus, or lines of `recording words`."
-scope_options = options.together(
+extent_options = options.together(
     click.option(
         "--keywords", type=FILE, help="A list or NIST kwlist [default: those searched for]."
     ),
@@ -29,7 +30,7 @@ optional_reference = click.option("--reference", type=FILE_OR_FOLDER, help=_REFE
 @command("kws score hits.tsv --reference reference.ctm --errors errors.tsv")
 @click.argument("hits", type=FILE)
 @click.option("--reference", type=FILE_OR_FOLDER, required=True, help=_REFERENCE_HELP)
-@scope_options
+@extent_options
 @click.option("--json", "as_json", is_flag=True, help="JSON, with rates as fractions.")
 @click.option("--errors", type=NEW_PATH, help="List the misses and false alarms here, as TSV.")
 @options.output
@@ -37,30 +38,24 @@ def score(
     _: Settings,
     hits: Path,
     reference: Path,
-    keywords: Path | None,
-    ecf: Path | None,
-    hours: float | None,
     as_json: bool,
     errors: Path | None,
     output: Path | None,
+    **extent: Any,
 ) -> None:
     """Count misses and false alarms: MDR, FA/KW/HR, FOM, ATWV and MTWV."""
+    from kws.evaluation.comparing import compare_files
     from kws.evaluation.display import score_table
-    from kws.evaluation.files import compare_files
     from kws.evaluation.metrics import summarise
     from kws.evaluation.mistakes import write_mistakes
-    from kws.formats.hits import sidecar_of
+    from kws.formats.hits import sidecar_path
 
-    comparison = compare_files(hits, reference, keywords=keywords, ecf=ecf, hours=hours)
-    scores, inputs = (
-        summarise(comparison.trials),
-        (hits, sidecar_of(hits), reference, keywords, ecf),
-    )
+    comparison = compare_files(hits, reference, **extent)
+    scores = summarise(comparison.trials)
+    inputs = hits, sidecar_path(hits), reference, extent["keywords"], extent["ecf"]
     with results(output, *inputs) as file:
-        as_dict = dataclasses.asdict(scores)
-        print(
-            json.dumps(as_dict, ensure_ascii=False) if as_json else score_table(scores), file=file
-        )
+        as_text = json.dumps(dataclasses.asdict(scores), ensure_ascii=False)
+        print(as_text if as_json else score_table(scores), file=file)
     if errors:
         with results(errors, *inputs) as file:
             write_mistakes(comparison, file)
@@ -70,7 +65,7 @@ def score(
 @click.argument("hits", nargs=-1, required=True, type=FILE)
 @optional_reference
 @click.option("--marks", type=FILE, help="Marks saved from `kws report`, in place of a reference.")
-@scope_options
+@extent_options
 @click.option(
     "--fa-per-hour", type=click.FloatRange(0), help="Find the threshold for this FA/KW/HR."
 )
@@ -105,8 +100,8 @@ def sweep(
     Several hits files are compared in one plot. With no wanted rate, 0.322 FA/KW/HR is taken.
     """
     from kws.evaluation import display, metrics, thresholds
-    from kws.evaluation.files import compare_files, marked_trials
-    from kws.formats.hits import read_scope
+    from kws.evaluation.comparing import compare_files, marked_trials
+    from kws.formats.hits import read_sidecar
 
     if (reference is None) == (marks is None) or None not in (fa_per_hour, mdr):
         raise click.UsageError(
@@ -120,7 +115,7 @@ def sweep(
             trials = compare_files(path, reference, keywords=keywords, ecf=ecf, hours=hours).trials
         elif marks:
             trials = marked_trials(path, marks, hours)
-        if (scope := read_scope(path)) and not scope.complete:
+        if (sidecar := read_sidecar(path)) and not sidecar.complete:
             log.warning("%s: holds accepted hits only; detect with --all for the whole curve", path)
         systems[str(path)], curves[str(path)] = trials, metrics.sweep(trials)
 
@@ -137,9 +132,9 @@ def sweep(
     if per_keyword or output:
         with results(output, *hits, reference, marks, keywords, ecf) as file:
             file.write(
-                thresholds.keyword_table(trials, goal, scope)
+                thresholds.keyword_table(trials, goal, sidecar)
                 if per_keyword
-                else thresholds.settings_file(point, scope)
+                else thresholds.settings_file(point, sidecar)
             )
     if plot or reliability:
         from kws.evaluation import plots
@@ -163,7 +158,7 @@ def sweep(
 @click.option("--keywords", type=FILE, required=True, help="To find in TEST.")
 @optional_reference
 @click.option("--fa-per-hour", default=0.322, show_default=True, help="The operating point.")
-@click.option("-o", "--output", type=NEW_PATH, required=True, help="A folder for tables and plots.")
+@options.output_folder("A folder for tables and plots.")
 @options.workers
 def experiment(
     settings: Settings,
@@ -176,7 +171,7 @@ def experiment(
     output: Path,
 ) -> None:
     """Repeat the paper's figures and table on a test corpus."""
-    from kws.experiments.paper import repeat_paper
+    from kws.paper.experiments.study import repeat_paper
 
     model, config = settings.for_model(model_folder)
     files = {"train": train_corpus, "test": test, "keywords": keywords, "output": output}

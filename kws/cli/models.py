@@ -11,7 +11,7 @@ from kws.cli.options import FILE_OR_FOLDER, Settings, command, exit_status, log,
 
 @command("kws train data/train -o model --language ko -c configs/neural.yaml")
 @click.argument("corpora", nargs=-1, required=True, type=FILE_OR_FOLDER, metavar="CORPUS...")
-@click.option("-o", "--output", type=options.NEW_PATH, required=True, help="The model folder.")
+@options.output_folder("The model folder.")
 @options.language
 @setting("train.seed", "--seed", metavar="N", help="The same seed gives the same model.")
 @options.workers
@@ -44,18 +44,16 @@ def align(
     allow_commands: bool,
 ) -> int:
     """Write the times of a transcribed corpus's words, as CTM."""
-    from kws.corpus.finding import read_corpora
+    from kws.batch.aligning import align_corpus
+    from kws.corpus.discovery import read_corpora
     from kws.formats.writing import ctm_line
-    from kws.spotting.aligning import align_corpus
 
     model, config = settings.for_model(model_folder)
     corpus = read_corpora(corpora, allow_commands=allow_commands)
     files = {file for utterance in corpus.utterances for file in utterance.files}
     with results(output, *corpora, *files, *settings.files) as file:
-        for said in align_corpus(
-            model, corpus.utterances, config.run, corpus.faults, phones=phones
-        ):
-            file.write(ctm_line(*said) + "\n")
+        words = align_corpus(model, corpus.utterances, config.run, corpus.faults, phones=phones)
+        file.writelines(ctm_line(*word) + "\n" for word in words)
     return exit_status(corpus.faults)
 
 
@@ -85,9 +83,8 @@ def bms(settings: Settings, model_folder: Path | None, save: bool) -> None:
         click.echo(f"{phone}\t" + " ".join(f"{phones[j]}:{row[j]:.1f}" for j in chosen))
     log.info("mean set size %.2f of %d phones", sum(map(len, sets)) / len(sets), len(phones))
     if save:
-        write_card(
-            model.folder, replace(model.card, config=replace(model.card.config, bms=config.bms))
-        )
+        tuned = replace(model.card.config, bms=config.bms)
+        write_card(model.folder, replace(model.card, config=tuned))
 
 
 @command("kws config > my.yaml")

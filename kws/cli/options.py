@@ -3,7 +3,7 @@
 import functools
 import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ import click
 
 if TYPE_CHECKING:
     from kws.base.settings import Config
+    from kws.batch.inputs import Task
     from kws.model.folder import Model
 
 log = logging.getLogger("kws")
@@ -33,6 +34,10 @@ allow_commands = click.option(
 
 def together(*decorators: Decorator) -> Decorator:
     return lambda function: functools.reduce(lambda f, add: add(f), decorators[::-1], function)
+
+
+def output_folder(about: str) -> Decorator:
+    return click.option("-o", "--output", type=NEW_PATH, required=True, help=about)
 
 
 def setting(key: str, *flags: str, **details: Any) -> Decorator:
@@ -118,6 +123,14 @@ def results(path: Path | None, *inputs: Path | str | None) -> Iterator[IO[str]]:
     refuse_overwrite(path, inputs)
     with writing(path) as file:
         yield file
+
+
+def audio_tasks(inputs: Sequence[str], allow_commands: bool) -> tuple[list["Task"], list[str]]:
+    from kws.batch.inputs import require_audio, resolve_inputs
+
+    tasks, faults = resolve_inputs(inputs, allow_commands=allow_commands)
+    require_audio(tasks)
+    return tasks, faults
 
 
 def exit_status(failures: Iterable[str]) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -19,7 +20,7 @@ _audio = click.option(
 @command("kws report hits.tsv --reference reference.ctm -o review.html")
 @click.argument("hits", type=FILE)
 @evaluating.optional_reference
-@evaluating.scope_options
+@evaluating.extent_options
 @_audio
 @click.option("-o", "--output", type=NEW_PATH, help="[default: HITS with the suffix .html]")
 @options.workers
@@ -27,27 +28,22 @@ def report(
     settings: Settings,
     hits: Path,
     reference: Path | None,
-    keywords: Path | None,
-    ecf: Path | None,
-    hours: float | None,
     audio: Sequence[str],
     output: Path | None,
+    **extent: Any,
 ) -> int:
     """Write one HTML page for reviewing hits by ear. It holds their audio and opens offline."""
-    from kws.evaluation.files import compare_files
+    from kws.evaluation.comparing import compare_files
     from kws.review.locating import load_hits
     from kws.review.report import write_report
 
-    table, scope, searched = load_hits(hits, audio)
-    comparison = reference and compare_files(
-        hits, reference, keywords=keywords, ecf=ecf, hours=hours
-    )
+    table, sidecar, searched = load_hits(hits, audio)
+    comparison = reference and compare_files(hits, reference, **extent)
     output = output or hits.with_suffix(".html")
-    with results(
-        output, hits, reference, keywords, ecf, *(s.audio for s in searched.values())
-    ) as file:
+    inputs = hits, reference, extent["keywords"], extent["ecf"]
+    with results(output, *inputs, *(each.audio for each in searched.values())) as file:
         failures = write_report(
-            file, hits.name, table, scope, searched, comparison or None, settings.config().run
+            file, hits.name, table, sidecar, searched, comparison or None, settings.config().run
         )
     log.info("wrote %s", output)
     return exit_status(failures)
@@ -81,19 +77,21 @@ def export(
     from msgspec.structs import replace
 
     from kws.formats.folders import FOLDER_WRITERS
-    from kws.formats.hits import sidecar_of, write_scope
+    from kws.formats.hits import sidecar_path, write_sidecar
     from kws.formats.writing import WRITERS, format_of
     from kws.review.locating import load_hits
 
     form = form or format_of(output)
-    table, scope, searched = load_hits(hits, audio)
+    table, sidecar, searched = load_hits(hits, audio)
     chosen = [hit for hit in table if hit.accepted or keep_rejected or form == "kwslist"]
     if form in FOLDER_WRITERS:
         if output is None:
             raise click.UsageError(f"--format {form} needs -o FOLDER")
         return exit_status(FOLDER_WRITERS[form](output, chosen, searched))
-    with results(output, hits, sidecar_of(hits)) as file:
-        WRITERS[form](file, chosen, scope.keywords if scope else [])
-    if scope and output and output.is_file():
-        write_scope(output, replace(scope, complete=scope.complete and len(chosen) == len(table)))
+    with results(output, hits, sidecar_path(hits)) as file:
+        WRITERS[form](file, chosen, sidecar.keywords if sidecar else [])
+    if sidecar and output and output.is_file():
+        write_sidecar(
+            output, replace(sidecar, complete=sidecar.complete and len(chosen) == len(table))
+        )
     return 0

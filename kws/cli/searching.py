@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,8 +12,6 @@ from kws.cli.options import FILE, Settings, command, exit_status, setting
 
 if TYPE_CHECKING:
     from kws.model.folder import Model
-    from kws.spotting.batch import Detection
-    from kws.spotting.inputs import Task
     from kws.text.keywords import Keyword
 
 _keyword_options = options.together(
@@ -69,42 +67,7 @@ def _keywords(
     return keywords
 
 
-def _write_hits(
-    detection: "Detection",
-    tasks: Sequence["Task"],
-    output: Path | None,
-    form: str | None,
-    inputs: Sequence[Path | str | None],
-) -> None:
-    from kws.base.files import refuse_overwrite
-    from kws.formats.hits import sidecar_of, write_scope
-    from kws.formats.writing import WRITERS, format_of
-
-    write = WRITERS[form or format_of(output)]
-    if output:
-        read = [*inputs, *(file for task in tasks for file in task.recording.files)]
-        refuse_overwrite(output, read)
-        refuse_overwrite(sidecar_of(output), read)
-        detection.to_file(tasks, output, write)
-        return
-    # `> hits.tsv` deserves its sidecar too, unless the file holds other runs' output as well.
-    target = Path("/dev/stdout").resolve()
-    is_own = target.suffix[1:] in WRITERS and target.is_file() and not target.stat().st_size
-    sys.stdout.reconfigure(line_buffering="-" in inputs)  # type: ignore[union-attr]
-    detection.to_stream(tasks, sys.stdout, write)
-    if is_own:
-        write_scope(target, detection.scope())
-
-
-@command('kws detect -k "credit card" -k refund calls/ -o hits.tsv')
-@options.inputs
-@options.model
-@_keyword_options
-@_decision_options
-@click.option(
-    "--rate", default=8000, show_default=True, help="Of raw 16-bit PCM on standard input."
-)
-def detect(
+def _search(
     settings: Settings,
     inputs: Sequence[str],
     model_folder: Path | None,
@@ -114,28 +77,58 @@ def detect(
     keep_rejected: bool,
     output: Path | None,
     form: str | None,
-    allow_commands: bool,
-    rate: int,
+    hits: Path | None = None,
+    **reading: Any,
 ) -> int:
+    """`detect` or, with saved `hits`, `verify`."""
+    from kws.base.files import refuse_overwrite
+    from kws.batch.detection import Detection, with_candidates
+    from kws.batch.inputs import resolve_inputs
+    from kws.formats.hits import keywords_of, read_hits, read_sidecar, sidecar_path, write_sidecar
+    from kws.formats.writing import WRITERS, format_of
+    from kws.spotting.explaining import announce
+
+    model, config = settings.for_model(model_folder)
+    keywords = _keywords(model, phrases, keyword_file, lexicon)
+    if hits:
+        saved = read_hits(hits)
+        keywords = keywords or keywords_of(saved, read_sidecar(hits))
+    detection = Detection(model, config, keywords, keep_rejected=keep_rejected)
+    announce(detection.detector)
+    tasks, faults = resolve_inputs(inputs, **reading)
+    detection.check(tasks)
+    tasks = with_candidates(tasks, saved, keywords, faults) if hits else tasks
+    status, write = exit_status(faults), WRITERS[form or format_of(output)]
+    if output:
+        read = [hits, keyword_file, lexicon, *inputs, *settings.files]
+        read += (file for task in tasks for file in task.recording.files)
+        refuse_overwrite(output, read)
+        refuse_overwrite(sidecar_path(output), read)
+        detection.to_file(tasks, output, write)
+    else:
+        # `> hits.tsv` deserves its sidecar too, unless the file holds other runs' output as well.
+        target = Path("/dev/stdout").resolve()
+        is_own = target.suffix[1:] in WRITERS and target.is_file() and not target.stat().st_size
+        sys.stdout.reconfigure(line_buffering="-" in inputs)  # type: ignore[union-attr]
+        detection.to_stream(tasks, sys.stdout, write)
+        if is_own:
+            write_sidecar(target, detection.sidecar())
+    return status or min(detection.failures, 1)
+
+
+@command('kws detect -k "credit card" -k refund calls/ -o hits.tsv')
+@options.inputs
+@options.model
+@_keyword_options
+@_decision_options
+@click.option("--rate", "raw_rate", default=8000, show_default=True, help="Of raw PCM in a pipe.")
+def detect(settings: Settings, **given: Any) -> int:
     """Find keywords in audio.
 
     INPUT is an audio file, a folder, a corpus, an index, or - for WAV or raw PCM from a pipe.
     With -o, a run that was cut short carries on when it is started again.
     """
-    from kws.spotting.batch import Detection
-    from kws.spotting.explaining import announce
-    from kws.spotting.index import card_for
-    from kws.spotting.inputs import gather
-
-    model, config = settings.for_model(model_folder)
-    keywords = _keywords(model, phrases, keyword_file, lexicon)
-    detection = Detection(model, config, keywords, keep_rejected=keep_rejected)
-    announce(detection.engine)
-    card = card_for(model, config)
-    tasks, faults = gather(inputs, index_card=card, allow_commands=allow_commands, raw_rate=rate)
-    status = exit_status(faults)
-    _write_hits(detection, tasks, output, form, [*inputs, keyword_file, lexicon, *settings.files])
-    return status or min(detection.failures, 1)
+    return _search(settings, **given)
 
 
 @command("kws verify hits.tsv calls/ --cm rlj-bms --all -o rescored.tsv")
@@ -144,47 +137,18 @@ def detect(
 @options.model
 @_keyword_options
 @_decision_options
-def verify(
-    settings: Settings,
-    hits: Path,
-    inputs: Sequence[str],
-    model_folder: Path | None,
-    phrases: Sequence[str],
-    keyword_file: Path | None,
-    lexicon: Path | None,
-    keep_rejected: bool,
-    output: Path | None,
-    form: str | None,
-    allow_commands: bool,
-) -> int:
+def verify(settings: Settings, **given: Any) -> int:
     """Score saved candidates again, without searching.
 
     The keywords are those of the run that found them, unless you name some.
     """
-    from kws.formats.hits import keywords_of, read_hits, read_scope
-    from kws.spotting.batch import Detection, with_candidates
-    from kws.spotting.index import card_for
-    from kws.spotting.inputs import gather
-
-    model, config = settings.for_model(model_folder)
-    saved, scope = read_hits(hits), read_scope(hits)
-    keywords = _keywords(model, phrases, keyword_file, lexicon) or keywords_of(saved, scope)
-    detection = Detection(model, config, keywords, keep_rejected=keep_rejected)
-    tasks, faults = gather(
-        inputs, index_card=card_for(model, config), allow_commands=allow_commands
-    )
-    tasks = with_candidates(tasks, saved, keywords, faults)
-    status = exit_status(faults)
-    _write_hits(
-        detection, tasks, output, form, [hits, *inputs, keyword_file, lexicon, *settings.files]
-    )
-    return status or min(detection.failures, 1)
+    return _search(settings, **given)
 
 
 @command("kws index calls/ -o calls.index && kws detect -k refund calls.index")
 @options.inputs
 @options.model
-@click.option("-o", "--output", type=options.NEW_PATH, required=True, help="The index folder.")
+@options.output_folder("The index folder.")
 @options.workers
 @options.allow_commands
 def index(
@@ -198,11 +162,10 @@ def index(
 
     Run it again to add recordings, or to catch up with those that changed.
     """
-    from kws.spotting.batch import build_index
-    from kws.spotting.inputs import gather
+    from kws.batch.detection import build_index
 
     model, config = settings.for_model(model_folder)
-    tasks, faults = gather(inputs, allow_commands=allow_commands)
+    tasks, faults = options.audio_tasks(inputs, allow_commands)
     status = exit_status(faults)
     return min(build_index(model, config, tasks, output), 1) or status
 

@@ -1,1 +1,1 @@
-"""How sure a candidate is: the measures of the paper, competing words, calibration."""
+"""How sure a candidate is: competing words, phone posteriors, and their calibration."""

@@ -1,15 +1,15 @@
-"""Turning cues into a probability, and a wanted false-alarm rate into a threshold."""
+"""Turning features into a probability, and a wanted false-alarm rate into a threshold."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from kws.base.types import Flags, Floats, Ints
 
 _LENGTH_EDGES = (5, 6, 8)  # in phones: short keywords raise far more false alarms than long ones
-_NEWTON_STEPS = 30
 
 
 def length_counts(lengths: Sequence[int] | Ints) -> Ints:
@@ -37,25 +37,17 @@ class FalseAlarms(NamedTuple):
         return float(self.scores[order[first_too_many]]) + 1e-6
 
 
-def logistic(log_odds: Floats) -> Floats:
-    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2))
+def fit_logistic(terms: Floats, right: Flags, prior: Floats, stiffness: Floats) -> Floats:
+    """Logistic regression on (examples, terms), held near `prior` so that a handful are safe."""
+    from scipy.optimize import minimize
 
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        log_odds, pull = terms @ weights, stiffness * (weights - prior)
+        cross_entropy = np.logaddexp(0, np.where(right, -log_odds, log_odds)).sum()
+        gradient = terms.T @ (expit(log_odds) - right) + pull
+        return float(cross_entropy + pull @ (weights - prior) / 2), gradient
 
-def fit_logistic(cues: Floats, right: Flags, prior: Floats, stiffness: Floats) -> Floats:
-    """Logistic regression, held near `prior` so that it is safe with a handful of examples."""
-
-    def loss(weights: Floats) -> float:
-        misfit = np.logaddexp(0, np.where(right, -1, 1) * (cues @ weights)).sum()
-        return float(misfit + stiffness @ (weights - prior) ** 2 / 2)
-
-    weights = prior
-    for _ in range(_NEWTON_STEPS):
-        chances = logistic(cues @ weights)
-        gradient = cues.T @ (chances - right) + stiffness * (weights - prior)
-        curvature = (cues.T * chances * (1 - chances)) @ cues + np.diag(stiffness)
-        step = np.linalg.solve(curvature, gradient)
-        weights = min((weights - step / 2**halvings for halvings in range(8)), key=loss)
-    return weights
+    return minimize(loss, prior.astype(np.float64), jac=True, method="BFGS").x
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kws.acoustic.scorer import Scorer
-from kws.base.types import Floats
+from kws.base.types import Floats, Hit
 from kws.search.alignment import Aligner, Alignment
-from kws.search.tokens import Rules, TokenPasser
+from kws.search.token_passing import DecoderOptions, TokenPasser
 from kws.text.keywords import Keyword
 from kws.text.pronouncing import Slot, fewest_phones
 
@@ -32,16 +32,17 @@ class Query:
 
     @cached_property
     def passer(self) -> TokenPasser:
-        return TokenPasser(self.aligner.graph, Rules())
+        return TokenPasser(self.aligner.graph, DecoderOptions())
 
 
-class Heard(NamedTuple):
-    """A candidate with a little of the audio on either side. Arrays have a row for each step."""
+class AlignedCandidate(NamedTuple):
+    """A candidate with a little of the audio on either side."""
 
+    hit: Hit  # not judged yet
     query: Query
     alignment: Alignment  # of the steps in `span`
     span: slice
-    ratio: float  # against the filler
-    embedding: Floats
-    scores: Floats
+    ratio: float  # log likelihood ratio against the filler
+    embedding: Floats  # (steps, width)
+    scores: Floats  # (steps, states)
     at_end: bool  # the speech stops where the arrays do

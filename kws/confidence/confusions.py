@@ -12,7 +12,7 @@ _GAP_COST = 0.9  # of a phone too many or too few; the median substitution costs
 _PRIOR_WEIGHT = 0.08  # cost for each nat of rarity
 
 
-class Rival(NamedTuple):
+class CompetingWord(NamedTuple):
     text: str
     phones: Sequence[int]
     log_prior: float
@@ -36,7 +36,7 @@ def _costs_to_prefixes(keyword: Ints, phones: Ints, edges: Ints, cost: Floats) -
 
 
 class Confusions:
-    def __init__(self, rivals: Sequence[Rival], distances: Floats) -> None:
+    def __init__(self, rivals: Sequence[CompetingWord], distances: Floats) -> None:
         self._texts = np.array([rival.text for rival in rivals], str)
         self._rarity = -_PRIOR_WEIGHT * np.array([rival.log_prior for rival in rivals])
         self._edges = np.cumsum([0, *(len(rival.phones) for rival in rivals)])

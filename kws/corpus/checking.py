@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kws.base.errors import KwsError
 from kws.base.settings import Run
 from kws.base.types import SAMPLE_RATE, SECONDS_PER_HOUR, Seconds
-from kws.base.workers import Workers, progress
+from kws.base.workers import run_in_workers
 from kws.corpus.records import Corpus, Utterance, in_groups, read_utterances
 from kws.text.normalising import transcript_words
 from kws.text.pronouncing import Pronouncer, Slot, fewest_phones
@@ -40,7 +40,7 @@ def commonest_words(
     return [word for word, _ in counts.most_common()]
 
 
-def misfit(utterance: Utterance, slots: Sequence[Slot], samples: int) -> str | None:
+def length_mismatch(utterance: Utterance, slots: Sequence[Slot], samples: int) -> str | None:
     """Why a transcript cannot be aligned with so many samples, if that is plain."""
     seconds = samples / SAMPLE_RATE
     if seconds > MAX_UTTERANCE_SECONDS:
@@ -61,7 +61,7 @@ def _check_audio(transcribed: Sequence[tuple[Utterance, list[Slot]]]) -> tuple[S
     for utterance, samples in read_utterances(list(transcripts), faults):
         seconds += len(samples) / SAMPLE_RATE
         if slots := transcripts[utterance]:
-            if fault := misfit(utterance, slots, len(samples)):
+            if fault := length_mismatch(utterance, slots, len(samples)):
                 faults.append(fault)
             elif not samples.any():
                 faults.append(f"{utterance.place}: the audio is digital silence")
@@ -69,7 +69,7 @@ def _check_audio(transcribed: Sequence[tuple[Utterance, list[Slot]]]) -> tuple[S
 
 
 @dataclass
-class Survey:
+class CorpusReport:
     corpus: Corpus
     seconds: Seconds
     words: Counter[str]
@@ -93,8 +93,8 @@ class Survey:
         )
 
 
-def survey(corpus: Corpus, pronouncer: Pronouncer, run: Run) -> Survey:
-    found = Survey(corpus, 0, Counter(), set(), list(corpus.faults))
+def check_corpus(corpus: Corpus, pronouncer: Pronouncer, run: Run) -> CorpusReport:
+    found = CorpusReport(corpus, 0, Counter(), set(), list(corpus.faults))
     transcripts = pronounce_transcripts(corpus.utterances, pronouncer, found.faults)
     for word in (word for slots in transcripts.values() for slot in slots for word in slot[0]):
         found.words[word.text] += 1
@@ -102,9 +102,7 @@ def survey(corpus: Corpus, pronouncer: Pronouncer, run: Run) -> Survey:
     groups = [
         [(u, transcripts.get(u, [])) for u in group] for group in in_groups(corpus.utterances)
     ]
-    with Workers(run) as workers, progress("checking", len(groups), "parts") as advance:
-        for seconds, faults in workers.map(_check_audio, groups):
-            found.seconds += seconds
-            found.faults += faults
-            advance(1)
+    for seconds, faults in run_in_workers(_check_audio, groups, run, "checking"):
+        found.seconds += seconds
+        found.faults += faults
     return found

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from kws.audio.reading import Source, read_spans
 from kws.base.errors import AudioError
-from kws.base.types import Floats, Seconds, Span, merge_spans
+from kws.base.types import Floats, Hit, Seconds, Span, merge_spans
 
 WHOLE: Span = (0.0, math.inf)
 _UTTERANCES_PER_GROUP = 24
@@ -40,8 +40,8 @@ class Recording:
     spans: tuple[Span, ...] = (WHOLE,)
     files: tuple[str, ...] = ()  # that it was read from
 
-    def covers(self, time: Seconds) -> bool:
-        return any(start <= time <= end for start, end in self.spans)
+    def covers(self, hit: Hit) -> bool:
+        return any(start <= (hit.start + hit.end) / 2 <= end for start, end in self.spans)
 
 
 @dataclass

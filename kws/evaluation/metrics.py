@@ -7,11 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kws.base.types import Floats, Ints
+from kws.base.types import SCORE_DIGITS, Floats, Ints
 from kws.evaluation.trials import Trials
-from kws.formats.hits import SCORE_DIGITS
 
-PAPER_RATE = 0.322  # FA/KW/HR at the paper's operating point
 _BETA = 999.9  # NIST's cost of a false alarm against a miss
 _FOM_RATE = 10  # FOM averages detection from 0 to this many FA/KW/HR
 

@@ -6,11 +6,11 @@ from itertools import islice, pairwise, product
 from typing import NamedTuple
 
 from kws.base.types import Seconds
-from kws.formats.references import Said
+from kws.formats.references import ReferenceWord
 from kws.text.normalising import is_hangul, to_words, transcript_words
 from kws.text.numbers import MAX_READINGS, readings
 
-_LONGEST_GAP = 0.5 + 1e-6  # seconds between the words of a phrase, as NIST has it
+_NIST_GAP = 0.5 + 1e-6  # seconds between the words of a phrase in a reference
 
 
 class Occurrence(NamedTuple):
@@ -33,18 +33,22 @@ def _spoken(text: str, language: str) -> list[str]:
     return [part for word in transcript_words(text) for part in readings(word, language)[0]]
 
 
-def word_tracks(said: Iterable[Said], language: str) -> dict[tuple[str, int], list[Said]]:
+def word_tracks(
+    reference: Iterable[ReferenceWord], language: str
+) -> dict[tuple[str, int], list[ReferenceWord]]:
     """Each channel's normalised words, in order."""
-    tracks: dict[tuple[str, int], list[Said]] = {}
-    for recording, channel, start, end, text in said:
-        words = [Said(recording, channel, start, end, word) for word in _spoken(text, language)]
+    tracks: dict[tuple[str, int], list[ReferenceWord]] = {}
+    for recording, channel, start, end, text in reference:
+        words = [
+            ReferenceWord(recording, channel, start, end, word) for word in _spoken(text, language)
+        ]
         tracks.setdefault((recording, channel), []).extend(words)
     for track in tracks.values():
         track.sort(key=lambda word: word.start)
     return tracks
 
 
-def _is_said(form: Sequence[str], words: Sequence[Said]) -> bool:
+def _is_said(form: Sequence[str], words: Sequence[ReferenceWord]) -> bool:
     """A Korean keyword's last word is a stem: a particle may follow it."""
     if len(words) < len(form):
         return False
@@ -52,12 +56,12 @@ def _is_said(form: Sequence[str], words: Sequence[Said]) -> bool:
     return (
         leading == list(form[:-1])
         and (last.startswith(form[-1]) if is_hangul(form[-1][-1]) else last == form[-1])
-        and all(b.start - a.end <= _LONGEST_GAP for a, b in pairwise(words))
+        and all(b.start - a.end <= _NIST_GAP for a, b in pairwise(words))
     )
 
 
 def find_occurrences(
-    keywords: Sequence[str], tracks: Iterable[Sequence[Said]], language: str
+    keywords: Sequence[str], tracks: Iterable[Sequence[ReferenceWord]], language: str
 ) -> Iterator[Occurrence]:
     by_first_word: dict[str, list[tuple[int, tuple[str, ...]]]] = {}
     for number, keyword in enumerate(keywords):

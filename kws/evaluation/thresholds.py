@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from kws.base.errors import KwsError
-from kws.evaluation.metrics import PAPER_RATE, Curve, Point, by_keyword, sweep
+from kws.base.types import PAPER_RATE, SCORE_DIGITS
+from kws.evaluation.metrics import Curve, Point, by_keyword, sweep
 from kws.evaluation.trials import Trials
-from kws.formats.hits import SCORE_DIGITS, Scope
+from kws.formats.hits import Sidecar
 from kws.formats.writing import tsv_text
 
 
@@ -28,15 +29,15 @@ class Goal(NamedTuple):
         return f"{figures}: --threshold {point.threshold:.{SCORE_DIGITS}f}"
 
 
-def settings_file(point: Point, scope: Scope | None) -> str:
-    measure = f"  measure: {scope.measure}\n" if scope else ""
+def settings_file(point: Point, sidecar: Sidecar | None) -> str:
+    measure = f"  measure: {sidecar.measure}\n" if sidecar else ""
     return f"confidence:\n{measure}  threshold: {point.threshold:.{SCORE_DIGITS}f}\n"
 
 
-def keyword_table(trials: Trials, goal: Goal, scope: Scope | None) -> str:
+def keyword_table(trials: Trials, goal: Goal, sidecar: Sidecar | None) -> str:
     """A keyword that was never found rightly, or cannot reach the goal, gets the common one."""
     common = goal.point(sweep(trials))
-    searched = {keyword.text: keyword for keyword in scope.keywords} if scope else {}
+    searched = {keyword.text: keyword for keyword in sidecar.keywords} if sidecar else {}
     lines = ["keyword\tthreshold\tphones\tkwid\n"]
     for one in by_keyword(trials):
         curve, text = sweep(one), one.keywords[0]

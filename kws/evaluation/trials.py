@@ -8,13 +8,12 @@ import numpy as np
 
 from kws.base.errors import KwsError
 from kws.base.types import SECONDS_PER_HOUR, Flags, Floats, Ints, Seconds, merge_spans
+from kws.corpus.names import resolve_names
 from kws.evaluation.matching import UNMATCHED, match
-from kws.evaluation.names import resolve_names
 from kws.evaluation.occurrences import Occurrence, find_occurrences, word_tracks
-from kws.formats.hits import HitTable, Searched
-from kws.formats.references import ANY_CHANNEL, Excerpt, Said
-from kws.text.keywords import Keyword
-from kws.text.normalising import to_words
+from kws.formats.hits import HitTable, SearchedRecording
+from kws.formats.references import ANY_CHANNEL, Excerpt, ReferenceWord
+from kws.text.keywords import Keyword, keyword_numbers
 
 log = logging.getLogger(__name__)
 
@@ -43,15 +42,8 @@ class Comparison:
     rows: Ints  # of `hits`, for each trial
     found: Ints  # for each trial, an index into `occurrences` or UNMATCHED
     occurrences: Sequence[Occurrence]
-    tracks: Mapping[tuple[str, int], Sequence[Said]]
+    tracks: Mapping[tuple[str, int], Sequence[ReferenceWord]]
     names: Mapping[str, str]  # the reference's, by the hits'
-
-
-def keyword_numbers(names: Sequence[str], keywords: Sequence[Keyword]) -> Ints:
-    """The place in `keywords` of each name or NIST id; -1 if it is not there."""
-    by_words = {tuple(keyword.words): i for i, keyword in enumerate(keywords)}
-    by_id = {keyword.id: i for i, keyword in enumerate(keywords) if keyword.id}
-    return np.array([by_id.get(n, by_words.get(tuple(to_words(n)), -1)) for n in names], int)
 
 
 def excerpt_seconds(excerpts: Sequence[Excerpt]) -> Seconds:
@@ -94,16 +86,16 @@ def _inside(places: Ints, starts: Floats, ends: Floats, excerpts: Floats) -> Fla
 
 def compare(
     hits: HitTable,
-    said: Sequence[Said],
+    reference: Sequence[ReferenceWord],
     keywords: Sequence[Keyword],
     *,
     language: str,
     seconds: Seconds,
-    searched: Sequence[Searched] = (),
+    searched: Sequence[SearchedRecording] = (),
     excerpts: Sequence[Excerpt] = (),
 ) -> Comparison:
     """Only what lies in the `excerpts` counts or, without them, in the `searched` recordings."""
-    tracks = word_tracks(said, language)
+    tracks = word_tracks(reference, language)
     transcribed = {recording for recording, _ in tracks}
     names = resolve_names([*hits.recording.names, *(each.name for each in searched)], transcribed)
     _check_overlap(names, transcribed)

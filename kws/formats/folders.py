@@ -11,9 +11,9 @@ import soundfile as sf
 from kws.audio.reading import Source, read_spans
 from kws.base.errors import AudioError
 from kws.base.files import distinct_names, refuse_overwrite, replacing, safe_name, write_text
-from kws.base.types import SAMPLE_RATE, Floats, Seconds
+from kws.base.types import SAMPLE_RATE, Floats, Hit, Seconds
 from kws.corpus.layouts import without_audio_suffix
-from kws.formats.hits import Hit, Searched, in_time_order
+from kws.formats.hits import SearchedRecording, in_time_order
 
 CLIP_MARGIN = 0.5  # seconds on either side
 
@@ -38,7 +38,9 @@ def file_names(recordings: Iterable[str]) -> list[str]:
     return distinct_names(bare if len(set(bare)) == len(bare) else paths)
 
 
-def write_audacity(folder: Path, hits: Iterable[Hit], _: Mapping[str, Searched]) -> list[str]:
+def write_audacity(
+    folder: Path, hits: Iterable[Hit], _: Mapping[str, SearchedRecording]
+) -> list[str]:
     for name, group in _named_groups(hits):
         stereo = any(hit.channel > 1 for hit in group)
         lines = [
@@ -52,7 +54,7 @@ def write_audacity(folder: Path, hits: Iterable[Hit], _: Mapping[str, Searched])
 
 
 def write_textgrids(
-    folder: Path, hits: Iterable[Hit], searched: Mapping[str, Searched]
+    folder: Path, hits: Iterable[Hit], searched: Mapping[str, SearchedRecording]
 ) -> list[str]:
     from praatio.textgrid import IntervalTier, Textgrid
 
@@ -94,7 +96,9 @@ def read_clips(audio: str, hits: Sequence[Hit]) -> Iterator[Floats]:
         yield samples[:, min(hit.channel, samples.shape[1]) - 1].clip(-1, 1)
 
 
-def write_clips(folder: Path, hits: Iterable[Hit], searched: Mapping[str, Searched]) -> list[str]:
+def write_clips(
+    folder: Path, hits: Iterable[Hit], searched: Mapping[str, SearchedRecording]
+) -> list[str]:
     failures = []
     for name, group in _named_groups(hits):
         audio = searched[group[0].recording].audio if group[0].recording in searched else ""

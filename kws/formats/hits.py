@@ -13,7 +13,7 @@ import numpy as np
 from kws.base.errors import KwsError, check_format
 from kws.base.files import read_text, write_text
 from kws.base.tables import Table, parse_json_lines, parse_table, without_spreadsheet_guard
-from kws.base.types import Flags, Floats, Ints, Seconds, Span
+from kws.base.types import Flags, Floats, Hit, Ints, Seconds, Span
 from kws.base.xml import parse_xml
 from kws.corpus.layouts import parse_channel
 from kws.text.keywords import Keyword, distinct_keywords
@@ -21,21 +21,10 @@ from kws.text.keywords import Keyword, distinct_keywords
 Value = TypeVar("Value")
 
 FORMAT = 1
-SCORE_DIGITS = 6
 _YES, _NO = ("yes", "y", "true", "1", "right"), ("no", "n", "false", "0", "wrong")
 
 
-class Hit(NamedTuple):
-    recording: str
-    channel: int  # from 1
-    keyword: str
-    start: Seconds
-    end: Seconds
-    score: float
-    accepted: bool
-
-
-class Searched(msgspec.Struct, frozen=True, omit_defaults=True):
+class SearchedRecording(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     seconds: Seconds
     audio: str = ""  # an absolute path, if it was a file
@@ -46,14 +35,14 @@ class Searched(msgspec.Struct, frozen=True, omit_defaults=True):
         return sum(end - start for start, end in self.spans) if self.spans else self.seconds
 
 
-class Scope(msgspec.Struct, frozen=True, kw_only=True):
+class Sidecar(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     language: str
     measure: str
     threshold: float
     complete: bool  # rejected candidates were kept too
     keywords: list[Keyword]
-    recordings: list[Searched]
+    recordings: list[SearchedRecording]
 
 
 class Labels(NamedTuple):
@@ -115,26 +104,28 @@ def in_time_order(hits: Iterable[Hit]) -> list[Hit]:
     return sorted(hits, key=lambda hit: (hit.recording, hit.start, hit.channel, hit.keyword))
 
 
-def keywords_of(hits: HitTable, scope: Scope | None) -> list[Keyword]:
+def keywords_of(hits: HitTable, sidecar: Sidecar | None) -> list[Keyword]:
     """Those that were searched for or, without a sidecar, those that were found."""
-    return scope.keywords if scope else distinct_keywords(map(Keyword, hits.keyword.names))
+    return sidecar.keywords if sidecar else distinct_keywords(map(Keyword, hits.keyword.names))
 
 
-def sidecar_of(path: Path) -> Path:
+def sidecar_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.json")
 
 
-def write_scope(hits_path: Path, scope: Scope) -> None:
-    write_text(sidecar_of(hits_path), json.dumps(msgspec.to_builtins(scope), ensure_ascii=False))
+def write_sidecar(hits_path: Path, sidecar: Sidecar) -> None:
+    write_text(
+        sidecar_path(hits_path), json.dumps(msgspec.to_builtins(sidecar), ensure_ascii=False)
+    )
 
 
-def read_scope(hits_path: Path) -> Scope | None:
-    if not (path := sidecar_of(hits_path)).is_file():
+def read_sidecar(hits_path: Path) -> Sidecar | None:
+    if not (path := sidecar_path(hits_path)).is_file():
         return None
     try:
         values = json.loads(path.read_text("utf-8", "surrogateescape"))
         check_format(path, "sidecar", values.get("format"), FORMAT)
-        return msgspec.convert(values, Scope)
+        return msgspec.convert(values, Sidecar)
     except (ValueError, AttributeError, RecursionError) as error:
         raise KwsError(f"{path}: the sidecar is damaged ({error}); remove it") from error
 

@@ -13,7 +13,7 @@ from kws.base.files import read_lines, read_text
 from kws.base.tables import parse_number
 from kws.base.types import Seconds
 from kws.base.xml import parse_xml
-from kws.corpus.finding import MANIFEST_SUFFIXES, SPHINX_SUFFIXES, files_under, read_corpus
+from kws.corpus.discovery import MANIFEST_SUFFIXES, SPHINX_SUFFIXES, files_under, read_corpus
 from kws.corpus.layouts import parse_channel, suffix_of
 from kws.corpus.records import Recording, Utterance, recordings_of
 
@@ -24,7 +24,7 @@ _NUMBER = r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?"
 _CTM_LINE = re.compile(rf"\S+\s+\S+\s+{_NUMBER}\s+{_NUMBER}\s+\S.*")
 
 
-class Said(NamedTuple):
+class ReferenceWord(NamedTuple):
     """A word or, where its words have no times, a whole utterance."""
 
     recording: str
@@ -36,7 +36,7 @@ class Said(NamedTuple):
 
 @dataclass
 class Reference:
-    said: list[Said]
+    words: list[ReferenceWord]
     recordings: list[Recording] = field(default_factory=list)  # known if it is a corpus
 
 
@@ -60,14 +60,14 @@ def read_reference(path: Path) -> Reference:
         reference = _read_transcripts(path)
     else:
         reference = Reference(list(_read_rows(path)))
-    if not reference.said:
+    if not reference.words:
         raise KwsError(f"{path}: holds no reference words")
     return reference
 
 
-def transcripts_of(utterances: Iterable[Utterance]) -> list[Said]:
+def transcripts_of(utterances: Iterable[Utterance]) -> list[ReferenceWord]:
     return [
-        Said(u.recording, u.channel or ANY_CHANNEL, u.start, u.end, u.text)
+        ReferenceWord(u.recording, u.channel or ANY_CHANNEL, u.start, u.end, u.text)
         for u in utterances
         if u.text is not None
     ]
@@ -80,14 +80,18 @@ def _read_transcripts(path: Path) -> Reference:
     return Reference(transcripts_of(corpus.utterances), recordings_of(corpus.utterances))
 
 
-def _timed(place: str, recording: str, channel: str, start: str, duration: str, word: str) -> Said:
+def _timed(
+    place: str, recording: str, channel: str, start: str, duration: str, word: str
+) -> ReferenceWord:
     first, seconds = parse_number(start, "start", place), parse_number(duration, "duration", place)
     if seconds < 0:
         raise KwsError(f"{place}: the duration is negative")
-    return Said(recording, parse_channel(channel, place), first, round(first + seconds, 6), word)
+    return ReferenceWord(
+        recording, parse_channel(channel, place), first, round(first + seconds, 6), word
+    )
 
 
-def _read_rows(path: Path) -> Iterator[Said]:
+def _read_rows(path: Path) -> Iterator[ReferenceWord]:
     lines = list(read_lines(path, comments=(";;", "#")))
     suffix = path.suffix.lower()
     if suffix == ".rttm" or any(
@@ -109,10 +113,10 @@ def _read_rows(path: Path) -> Iterator[Said]:
     else:  # a recording's name, then its words
         for _, line in lines:
             name, *text = line.split(maxsplit=1)
-            yield Said(name, ANY_CHANNEL, 0, math.inf, "".join(text))
+            yield ReferenceWord(name, ANY_CHANNEL, 0, math.inf, "".join(text))
 
 
-def _read_textgrid(path: Path) -> Iterator[Said]:
+def _read_textgrid(path: Path) -> Iterator[ReferenceWord]:
     """The tiers with "word" in their names, or else every interval tier that is not of phones."""
     from praatio.utilities.errors import PraatioException
     from praatio.utilities.textgrid_io import parseTextgridStr
@@ -124,7 +128,9 @@ def _read_textgrid(path: Path) -> Iterator[Said]:
         ]
         for tier in [tier for tier in tiers if "word" in tier["name"].lower()] or tiers:
             for start, end, text in tier["entries"]:
-                yield Said(str(path.with_suffix("")), ANY_CHANNEL, float(start), float(end), text)
+                yield ReferenceWord(
+                    str(path.with_suffix("")), ANY_CHANNEL, float(start), float(end), text
+                )
     except (PraatioException, ValueError, LookupError) as error:
         raise KwsError(
             f"{path}: not a TextGrid that can be read; save it as text in Praat"

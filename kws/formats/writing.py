@@ -9,8 +9,8 @@ from typing import IO
 from xml.etree import ElementTree
 
 from kws.base.tables import spreadsheet_safe
+from kws.base.types import SCORE_DIGITS, Hit
 from kws.corpus.layouts import without_audio_suffix
-from kws.formats.hits import SCORE_DIGITS, Hit
 from kws.text.keywords import Keyword
 
 Writer = Callable[[IO[str], Iterable[Hit], Sequence[Keyword]], None]

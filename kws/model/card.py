@@ -12,6 +12,7 @@ from kws.base.settings import Config
 
 FORMAT = 1
 CARD = "model.yaml"
+_NOT_FIXED_BY_TRAINING = ("vad", "search", "bms", "confidence", "run")
 
 
 class Data(msgspec.Struct, frozen=True):
@@ -48,4 +49,10 @@ def read_card(folder: Path) -> Card:
 
 
 def write_card(folder: Path, card: Card) -> None:
-    write_text(folder / CARD, yaml.dump(msgspec.to_builtins(card)))
+    """Of the search's settings only those tuned for this model, so later defaults reach it."""
+    values, defaults = msgspec.to_builtins(card), msgspec.to_builtins(Config())
+    for name in _NOT_FIXED_BY_TRAINING:
+        section = values["config"].pop(name)
+        if tuned := {key: value for key, value in section.items() if value != defaults[name][key]}:
+            values["config"][name] = tuned
+    write_text(folder / CARD, yaml.dump(values))

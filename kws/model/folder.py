@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import zlib
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -17,14 +18,14 @@ from kws.acoustic.network import Network
 from kws.acoustic.scorer import Scorer
 from kws.base.errors import KwsError
 from kws.base.files import load_arrays, replacing, save_arrays
-from kws.base.settings import Config
+from kws.base.settings import Config, Text
 from kws.base.types import Floats
 from kws.confidence.calibration import Calibration
-from kws.confidence.paper import AntiPhones
-from kws.confidence.rivals import Vocabulary
-from kws.model.card import read_card
-from kws.text.guessing import Guesser
-from kws.text.lexicon import Lexicon
+from kws.confidence.word_loop import LexicalTree
+from kws.model.card import Card, read_card
+from kws.paper.scoring import AntiPhones
+from kws.text.g2p import G2P
+from kws.text.lexicon import Lexicon, read_lexicon
 from kws.text.pronouncing import Pronouncer
 
 BUNDLED = Path(__file__).parent.parent / "bundled" / "english"
@@ -44,17 +45,20 @@ def save_lines(folder: Path, name: str, lines: Iterable[str]) -> None:
         scratch.write_bytes(gzip.compress("\n".join(lines).encode(), mtime=0))
 
 
+@dataclass(init=False)
 class Model:
     """A trained model. With no folder, the bundled English one."""
 
-    def __init__(self, folder: str | PathLike[str] | None = None) -> None:
-        self.folder = BUNDLED if folder is None else Path(folder)
-        self.card = read_card(self.folder)
+    folder: Path
+    card: Card
 
-    @property
-    def digest(self) -> str:
-        """Differs between any two models."""
-        return hashlib.sha256(repr(self.card).encode()).hexdigest()[:16]
+    def __init__(self, folder: str | PathLike[str] | None = None) -> None:
+        given = BUNDLED if folder is None else Path(folder)
+        self.folder, self.card = given.absolute(), read_card(given)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker is sent the model's name, and reads the parts for itself."""
+        return {"folder": self.folder, "card": self.card}
 
     def fitted(self, config: Config) -> Config:
         """`config`, but with what training has fixed. So one file can serve every command."""
@@ -68,7 +72,7 @@ class Model:
         return Pronouncer(
             self.card.config.text.language,
             Lexicon(self._lines("lexicon")),
-            lambda: self._part("spelling", lambda arrays: Guesser(**arrays)),
+            lambda: self._part("spelling", lambda arrays: G2P(**arrays)),
         )
 
     @cached_property
@@ -77,7 +81,7 @@ class Model:
         return {word: float(value) for word, value in map(str.split, self._lines("priors"))}
 
     @cached_property
-    def usual_spectrum(self) -> Floats:
+    def prior_mean(self) -> Floats:
         return self._part("frontend", lambda arrays: np.asarray(arrays["usual_spectrum"]))
 
     @cached_property
@@ -94,11 +98,18 @@ class Model:
     def anti_phones(self) -> AntiPhones:
         return self._part("anti-phones", AntiPhones.from_arrays)
 
+    def scorer_name(self, config: Config) -> str:
+        if config.confidence.kind.from_paper:
+            return "gmm"
+        if config.search.scorer == "best":
+            return "network" if "network" in self.card.scorers else "gmm"
+        return config.search.scorer
+
     def scorer(self, name: str) -> Scorer:
         return self.gmm if name == "gmm" else self.network
 
-    def vocabulary(self, scorer: str) -> Vocabulary:
-        return self._part(f"{scorer}-rivals", Vocabulary.from_arrays)
+    def lexical_tree(self, scorer: str) -> LexicalTree:
+        return self._part(f"{scorer}-rivals", LexicalTree.from_arrays)
 
     def calibration(self, scorer: str) -> Calibration:
         return self._part(f"{scorer}-calibration", Calibration.from_arrays)
@@ -116,3 +127,11 @@ class Model:
             return gzip.decompress(path.read_bytes()).decode().splitlines()
         except (OSError, EOFError, zlib.error, UnicodeDecodeError) as error:
             raise KwsError(f"{path}: missing or damaged; copy the model again") from error
+
+
+def pronouncer_for(settings: Text) -> Pronouncer:
+    """For a corpus that has no model yet."""
+    if settings.language == "en" and not settings.lexicon:
+        return Model().pronouncer
+    lexicon = read_lexicon(Path(settings.lexicon)) if settings.lexicon else Lexicon([])
+    return Pronouncer(settings.language, lexicon, lambda: G2P.learn(lexicon))

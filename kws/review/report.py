@@ -15,14 +15,14 @@ import soundfile as sf
 
 from kws.base.errors import AudioError
 from kws.base.settings import Run
-from kws.base.types import SAMPLE_RATE, Floats
-from kws.base.workers import Workers, progress
+from kws.base.types import SAMPLE_RATE, Floats, Hit
+from kws.base.workers import run_in_workers
 from kws.evaluation.display import plot_rates
 from kws.evaluation.metrics import sweep
 from kws.evaluation.mistakes import list_mistakes, words_around
 from kws.evaluation.trials import Comparison
 from kws.formats.folders import by_recording, clip_start, read_clips
-from kws.formats.hits import Hit, HitTable, Scope, Searched
+from kws.formats.hits import HitTable, SearchedRecording, Sidecar
 
 log = logging.getLogger(__name__)
 
@@ -48,9 +48,8 @@ def _encode_clips(task: tuple[str, list[Hit]]) -> tuple[list[str], list[str]]:
         for samples in read_clips(*task):
             clips.append(_mp3(samples))
     except AudioError as error:
-        return clips + [""] * (len(task[1]) - len(clips)), [
-            f"{error}; if it has moved, give --audio"
-        ]
+        lacking = [""] * (len(task[1]) - len(clips))
+        return clips + lacking, [f"{error}; if it has moved, give --audio"]
     return clips, []
 
 
@@ -90,8 +89,8 @@ def write_report(
     file: IO[str],
     title: str,
     hits: HitTable,
-    scope: Scope | None,
-    searched: Mapping[str, Searched],
+    sidecar: Sidecar | None,
+    searched: Mapping[str, SearchedRecording],
     comparison: Comparison | None,
     run: Run,
 ) -> list[str]:
@@ -101,18 +100,17 @@ def write_report(
         (searched[n].audio if n in searched else n, own) for n, own in by_recording(truths).items()
     ]
     rows, failures = [], []
-    with Workers(run) as workers, progress("clips", len(truths), "clips") as advance:
-        for (_, own), (clips, failed) in zip(tasks, workers.map(_encode_clips, tasks), strict=True):
-            rows += [
-                hit._asdict() | truths[hit] | {"clip": clip, "clipStart": clip_start(hit)}
-                for hit, clip in zip(own, clips, strict=True)
-            ]
-            failures += failed
-            advance(len(own))
+    encoded = run_in_workers(_encode_clips, tasks, run, "clips", [len(own) for _, own in tasks])
+    for (_, own), (clips, failed) in zip(tasks, encoded, strict=True):
+        rows += [
+            hit._asdict() | truths[hit] | {"clip": clip, "clipStart": clip_start(hit)}
+            for hit, clip in zip(own, clips, strict=True)
+        ]
+        failures += failed
     lowest_accepted = float(hits.score[hits.accepted].min()) if hits.accepted.any() else 1
     data = {
         "title": title,
-        "threshold": scope.threshold if scope else lowest_accepted,
+        "threshold": sidecar.threshold if sidecar else lowest_accepted,
         "evaluation": comparison and _evaluation(comparison),
         "hits": rows,
     }

@@ -8,55 +8,60 @@ import numpy as np
 from kws.acoustic.scorer import Scorer
 from kws.base.types import Floats, Ints
 from kws.search.graph import NO_WORD, START, GraphBuilder
-from kws.search.tokens import AT_START, NOTE_PATHS, Rules, TokenPasser, trace_back
+from kws.search.token_passing import AT_START, TRACE_PATHS, DecoderOptions, TokenPasser, trace_back
 from kws.text.pronouncing import Slot, Word
 
 _BEAMS = (25.0, 120.0)  # the second only if the first loses every path
 
 
 class Alignment(NamedTuple):
-    codes: Ints  # for each step: triphone x positions + position
+    hmm_states: Ints  # for each step: triphone x positions + position
     edges: Ints  # the first step of each phone, and then the number of steps
     triphones: Ints  # for each phone
-    owners: Ints  # for each phone: an index into `words`, or NO_WORD in a pause
+    word_ids: Ints  # for each phone: an index into `words`, or NO_WORD in a pause
     words: Sequence[Word]
     score: float
 
     def word_spans(self) -> Iterator[tuple[Word, int, int]]:
-        for owner in dict.fromkeys(self.owners[self.owners != NO_WORD].tolist()):
-            phones = np.flatnonzero(self.owners == owner)
-            yield self.words[owner], int(self.edges[phones[0]]), int(self.edges[phones[-1] + 1])
+        for word_id in dict.fromkeys(self.word_ids[self.word_ids != NO_WORD].tolist()):
+            phones = np.flatnonzero(self.word_ids == word_id)
+            yield self.words[word_id], int(self.edges[phones[0]]), int(self.edges[phones[-1] + 1])
 
 
-def phone_edges(codes: Ints, positions: int) -> Ints:
+def phone_edges(hmm_states: Ints, positions: int) -> Ints:
     """The edges of the phones in an alignment whose phones have several positions."""
-    return np.flatnonzero(np.diff(codes % positions, prepend=positions, append=-1) < 0)
+    return np.flatnonzero(np.diff(hmm_states % positions, prepend=positions, append=-1) < 0)
 
 
 class Aligner:
     """For one text. With `pauses`, silence and noise may come before and after it."""
 
     def __init__(self, scorer: Scorer, slots: Sequence[Slot], *, pauses: bool) -> None:
-        builder = GraphBuilder(scorer.units, scorer.scale)
+        builder = GraphBuilder(scorer.tying, scorer.scale)
         ends = builder.add_phrase(builder.add_optional_pause(START) if pauses else START, slots)
         builder.finish(builder.add_optional_pause(ends) if pauses and slots else ends)
         self.graph, self.states = builder.build().compacted()
-        self._positions, self._words = scorer.units.positions, builder.words
-        self._codes, self._owners = np.array(builder.codes), np.array(builder.owners)
-        self._passers = [TokenPasser(self.graph, Rules(beam, note=NOTE_PATHS)) for beam in _BEAMS]
+        self._positions, self._words = scorer.tying.positions, builder.words
+        self._hmm_states, self._word_ids = np.array(builder.hmm_states), np.array(builder.word_ids)
+        self._passers = [
+            TokenPasser(self.graph, DecoderOptions(beam, trace=TRACE_PATHS)) for beam in _BEAMS
+        ]
 
     def align(self, scores: Floats) -> Alignment | None:
         """`scores` is (steps, `self.states`). None if the text cannot fit."""
         for passer in self._passers:
-            passage = passer.reset().advance(scores, AT_START)
-            if len(path := trace_back(passage.notes, passage.note_scores, len(scores))):
-                codes = self._codes[path]
-                begins = codes % self._positions == 0
+            output = passer.reset().advance(scores, AT_START)
+            if len(path := trace_back(output.trace, output.trace_scores, len(scores))):
+                hmm_states = self._hmm_states[path]
+                begins = hmm_states % self._positions == 0
                 begins[1:] &= path[1:] != path[:-1]
                 starts = np.flatnonzero(begins)
-                triphones, owners = codes[starts] // self._positions, self._owners[path[starts]]
-                edges, score = np.append(starts, len(path)), float(passage.exits[-1])
-                return Alignment(codes, edges, triphones, owners, self._words, score)
+                triphones, word_ids = (
+                    hmm_states[starts] // self._positions,
+                    self._word_ids[path[starts]],
+                )
+                edges, score = np.append(starts, len(path)), float(output.exits[-1])
+                return Alignment(hmm_states, edges, triphones, word_ids, self._words, score)
         return None
 
 

@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from kws.acoustic.scorer import Scorer
-from kws.acoustic.units import PAUSES, Units
+from kws.acoustic.tied_states import PAUSES, TiedStates
 from kws.base.compiled import kernel
 from kws.base.types import Floats, Ints
 from kws.search.graph import START, Graph, GraphBuilder
-from kws.search.tokens import AT_START, Rules, TokenPasser
+from kws.search.token_passing import AT_START, DecoderOptions, TokenPasser
 from kws.text.lexicon import Pronunciation
 
 
@@ -31,10 +31,10 @@ def best_of_groups(scores: Floats, firsts: Ints) -> Floats:
 
 
 def filler_graph(scorer: Scorer) -> Graph:
-    units = Units.untied(scorer.units.phones, scorer.units.positions)
-    builder = GraphBuilder(units, scorer.scale)
-    for phone in units.phones:
-        weight = 0 if phone in PAUSES else -math.log(len(units.speech_phones))
+    tying = TiedStates.untied(scorer.tying.phones, scorer.tying.positions)
+    builder = GraphBuilder(tying, scorer.scale)
+    for phone in tying.phones:
+        weight = 0 if phone in PAUSES else -math.log(len(tying.speech_phones))
         chain = builder.add_phones(START, Pronunciation((phone,)), weight=weight)
         builder.finish((chain[-1],))
         if phone in PAUSES:  # a pause of one step, so that the loop can be left at any time
@@ -45,9 +45,9 @@ def filler_graph(scorer: Scorer) -> Graph:
 class Filler:
     """For one segment of speech."""
 
-    def __init__(self, graph: Graph, units: Units) -> None:
-        self._passer = TokenPasser(graph, Rules(loop=True))
-        self._firsts, self._last = units.first_states, 0.0
+    def __init__(self, graph: Graph, tying: TiedStates) -> None:
+        self._passer = TokenPasser(graph, DecoderOptions(loop=True))
+        self._firsts, self._last = tying.first_states, 0.0
 
     def push(self, scores: Floats) -> Floats:
         """What each step adds to the score of the best filler path that ends a phone there."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kws.acoustic.units import Units
+from kws.acoustic.tied_states import TiedStates
 from kws.base.types import Floats, Ints
 from kws.text.lexicon import NOISE, SILENCE, Pronunciation
 from kws.text.pronouncing import Slot, Word
@@ -38,33 +38,33 @@ class Graph(NamedTuple):
 class GraphBuilder:
     """With `share`, paths that begin alike use the same nodes, which makes a prefix tree.
 
-    Without it every node belongs to one word, and `codes` and `owners` say what it is.
+    Without it every node belongs to one word, and `hmm_states` and `word_ids` say what it is.
     """
 
-    def __init__(self, units: Units, scale: float, *, share: bool = False) -> None:
-        self._units, self._scale = units, scale
+    def __init__(self, tying: TiedStates, scale: float, *, share: bool = False) -> None:
+        self._tying, self._scale = tying, scale
         self._shared: dict[tuple[Ends, int, bool], int] | None = {} if share else None
         self._arcs: dict[tuple[int, int], float] = {}
         self._exits: dict[int, float] = {}
-        self.codes: list[int] = []  # triphone x positions + position
-        self.owners: list[int] = []  # an index into `words`
+        self.hmm_states: list[int] = []  # triphone x positions + position
+        self.word_ids: list[int] = []  # an index into `words`
         self.words: list[Word] = []
 
     def add_phones(
-        self, ends: Ends, pronunciation: Pronunciation, owner: int = NO_WORD, weight: float = 0
+        self, ends: Ends, pronunciation: Pronunciation, word_id: int = NO_WORD, weight: float = 0
     ) -> range:
         """A chain of states after `ends`. Returns the nodes from its first to its last."""
-        positions, states = self._units.positions, self._units.table.ravel()
-        triphones = self._units.triphones(pronunciation)
-        codes = [t * positions + position for t in triphones for position in range(positions)]
+        positions, states = self._tying.positions, self._tying.table.ravel()
+        triphones = self._tying.triphones(pronunciation)
+        hmm_states = [t * positions + position for t in triphones for position in range(positions)]
         nodes = []
-        for left, code in zip(range(len(codes), 0, -1), codes, strict=True):
-            node = len(self.codes)
+        for left, code in zip(range(len(hmm_states), 0, -1), hmm_states, strict=True):
+            node = len(self.hmm_states)
             if self._shared is not None:
                 node = self._shared.setdefault((ends, states.item(code), left == 1), node)
-            if node == len(self.codes):
-                self.codes.append(code)
-                self.owners.append(owner)
+            if node == len(self.hmm_states):
+                self.hmm_states.append(code)
+                self.word_ids.append(word_id)
                 self.connect(ends, node, weight)
             nodes.append(node)
             ends, weight = (node,), 0
@@ -95,9 +95,9 @@ class GraphBuilder:
     def _add_reading(self, ends: Ends, words: Sequence[Word]) -> Ends:
         for i, word in enumerate(words):
             before = self.add_optional_pause(ends) if i else ends
-            owner = len(self.words)
+            word_id = len(self.words)
             self.words.append(word)
-            ends = tuple({self.add_phones(before, p, owner)[-1]: 0 for p in word.pronunciations})
+            ends = tuple({self.add_phones(before, p, word_id)[-1]: 0 for p in word.pronunciations})
         return ends
 
     def finish(self, ends: Ends, weight: float = 0) -> None:
@@ -107,10 +107,10 @@ class GraphBuilder:
 
     def build(self, *, look_ahead: bool = False) -> Graph:
         """With `look_ahead`, for trees, exit weights are paid as early as they are certain."""
-        count = len(self.codes)
-        states = self._units.table.ravel()[self.codes]
-        stay = self._units.stay[states]
-        leave = np.append(self._scale * np.log1p(-stay), 0)  # the entry is last, at index -1
+        count = len(self.hmm_states)
+        states = self._tying.table.ravel()[self.hmm_states]
+        self_loop = self._tying.self_loop[states]
+        leave = np.append(self._scale * np.log1p(-self_loop), 0)  # the entry is last, at index -1
         exits = np.full(count + 1, -np.inf)
         exits[list(self._exits)] = list(self._exits.values())
         paid = self._best_exits(exits) if look_ahead else np.zeros(count + 1)
@@ -120,7 +120,7 @@ class GraphBuilder:
         weights = np.array(list(arcs.values())) + leave[sources] + paid[targets] - paid[sources]
         loops = np.arange(count)
         sources, targets = np.append(loops, sources % (count + 1)), np.append(loops, targets)
-        weights = np.append(self._scale * np.log(stay), weights)
+        weights = np.append(self._scale * np.log(self_loop), weights)
         order = np.argsort(sources, kind="stable")
         return Graph(
             np.searchsorted(sources[order], np.arange(count + 2)).astype(np.int32),

@@ -1,1 +1,1 @@
-"""The stages joined up: audio or an index in, hits out."""
+"""The streaming pipeline: blocks of samples in, hits out. It opens no audio and writes no file."""

@@ -6,10 +6,10 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from kws.confidence.candidates import Query
-from kws.confidence.confusions import Confusions, Rival
-from kws.confidence.distances import bhattacharyya_distances
+from kws.confidence.confusions import CompetingWord, Confusions
 from kws.model.folder import Model
-from kws.spotting.engine import Engine
+from kws.paper.distances import bhattacharyya_distances
+from kws.spotting.detector import Detector
 from kws.spotting.queries import make_queries
 from kws.text.keywords import Keyword
 from kws.text.lexicon import Phones
@@ -60,27 +60,26 @@ def _guessed_words(query: Query) -> list[str]:
     return list(dict.fromkeys(word.text for word in words if word.guessed))
 
 
-def announce(engine: Engine) -> None:
+def announce(detector: Detector) -> None:
     """Log what was decided for the user."""
-    for query in filter(_guessed_words, engine.hunt.queries):
+    for query in filter(_guessed_words, detector.setup.queries):
         ways = " or ".join(f"/{' '.join(way)}/" for way in _ways_of_saying(query))
         log.info('"%s" is not in the lexicon; guessing %s', query.keyword.text, ways)
-    settings = engine.config.confidence
-    chosen = settings.threshold is None and (
-        settings.fa_per_hour or settings.measure != "calibrated"
-    )
-    log.log(logging.INFO if chosen else logging.DEBUG, "threshold %g", engine.threshold)
+    settings = detector.config.confidence
+    by_rate = settings.fa_per_hour or not settings.kind.is_probability
+    chosen = by_rate and settings.threshold is None
+    log.log(logging.INFO if chosen else logging.DEBUG, "threshold %g", detector.threshold)
 
 
 def explain(model: Model, keywords: Sequence[Keyword]) -> Iterator[Explanation]:
-    queries = make_queries(keywords, model.pronouncer, model.log_priors, model.gmm)
-    phones = model.gmm.units.speech_phones
+    queries = make_queries(keywords, model, model.gmm)
+    phones = model.gmm.tying.speech_phones
     ids = {phone: i for i, phone in enumerate(phones)}
     distances = bhattacharyya_distances(model.anti_phones.monophones)
     lexicon = model.pronouncer.lexicon  # guessing at the words that it lacks would take seconds
     listed = {w: p for w, p in model.log_priors.items() if not lexicon.lines or lexicon.lookup(w)}
     vocabulary = [
-        Rival(word.text, [ids[phone] for phone in each.phones], log_prior)
+        CompetingWord(word.text, [ids[phone] for phone in each.phones], log_prior)
         for word, log_prior in rival_words(listed, model.pronouncer, phones)
         for each in word.pronunciations
     ]

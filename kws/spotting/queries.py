@@ -1,10 +1,11 @@
 """From the user's keywords to what the search looks for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from kws.acoustic.scorer import Scorer
 from kws.base.errors import KwsError, raise_faults
 from kws.confidence.candidates import Query
+from kws.model.folder import Model
 from kws.text.keywords import Keyword
 from kws.text.lexicon import Lexicon, Pronunciation, parse_phones
 from kws.text.pronouncing import Pronouncer, Slot, Word, within_phones
@@ -23,19 +24,14 @@ def _slots(keyword: Keyword, pronouncer: Pronouncer, known: Sequence[str]) -> li
     return within_phones(slots, known)
 
 
-def make_queries(
-    keywords: Sequence[Keyword],
-    pronouncer: Pronouncer,
-    log_priors: Mapping[str, float],
-    scorer: Scorer,
-) -> list[Query]:
+def make_queries(keywords: Sequence[Keyword], model: Model, scorer: Scorer) -> list[Query]:
     queries, faults = [], []
     for keyword in keywords:
         try:
-            slots = _slots(keyword, pronouncer, scorer.units.speech_phones)
+            slots = _slots(keyword, model.pronouncer, scorer.tying.speech_phones)
         except KwsError as error:
             faults.append(f"{keyword.place}: {error}")
             continue
-        queries.append(Query(keyword, slots, log_priors, scorer))
+        queries.append(Query(keyword, slots, model.log_priors, scorer))
     raise_faults(faults)
     return queries

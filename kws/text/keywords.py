@@ -3,13 +3,16 @@
 import csv
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from kws.base.errors import KwsError, raise_faults
 from kws.base.files import MEGABYTE, read_text
 from kws.base.tables import heading, parse_number, parse_table
+from kws.base.types import Ints
 from kws.base.xml import parse_xml
 from kws.text.lexicon import Lexicon
 from kws.text.normalising import to_words
@@ -135,6 +138,13 @@ def distinct_keywords(keywords: Iterable[Keyword]) -> list[Keyword]:
             raise KwsError(f"{keyword.place}: past the limit of {MAX_KEYWORDS:,} keywords")
     raise_faults(faults)
     return list(merged.values())
+
+
+def keyword_numbers(names: Sequence[str], keywords: Sequence[Keyword]) -> Ints:
+    """The place in `keywords` of each name or NIST id; -1 if it is not there."""
+    by_words = {tuple(keyword.words): i for i, keyword in enumerate(keywords)}
+    by_id = {keyword.id: i for i, keyword in enumerate(keywords) if keyword.id}
+    return np.array([by_id.get(n, by_words.get(tuple(to_words(n)), -1)) for n in names], int)
 
 
 def with_lexicon(keywords: Iterable[Keyword], lexicon: Lexicon) -> list[Keyword]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kws.base.errors import KwsError
 from kws.text import korean
-from kws.text.guessing import Guesser
+from kws.text.g2p import G2P
 from kws.text.lexicon import BOUNDARY, Lexicon, Phones, Pronunciation
 from kws.text.normalising import is_hangul
 from kws.text.numbers import readings
@@ -64,15 +64,13 @@ def _word(text: str, variants: Sequence[Phones], *, guessed: bool = False) -> Wo
 class Pronouncer:
     """The lexicon first; then its letter-to-sound model or, without one, the language's rules."""
 
-    def __init__(
-        self, language: str, lexicon: Lexicon, make_guesser: Callable[[], Guesser]
-    ) -> None:
-        self.language, self.lexicon, self._make_guesser = language, lexicon, make_guesser
+    def __init__(self, language: str, lexicon: Lexicon, make_g2p: Callable[[], G2P]) -> None:
+        self.language, self.lexicon, self._make_g2p = language, lexicon, make_g2p
         self._slots: dict[tuple[str, bool], Slot] = {}
 
     @cached_property
-    def guesser(self) -> Guesser:
-        return self._make_guesser()
+    def g2p(self) -> G2P:
+        return self._make_g2p()
 
     def pronounce(self, words: Sequence[str]) -> list[Slot]:
         return [self.slot(word) for word in words]
@@ -93,7 +91,7 @@ class Pronouncer:
     def _say(self, text: str, is_stem: bool) -> Word:
         if self.lexicon.lines:
             known = self.lexicon.lookup(text)
-            return _word(text, known or self.guesser.guess(text), guessed=not known)
+            return _word(text, known or self.g2p.guess(text), guessed=not known)
         if self.language == "letters":
             letters = tuple(c for c in text if unicodedata.category(c)[0] in "LM")
             return _word(text, [letters] if letters and not re.search(r"\d", text) else [])

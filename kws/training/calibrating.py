@@ -5,35 +5,28 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from kws.audio.augmenting import Augmenter
 from kws.audio.frontend import in_blocks
 from kws.base.config import configured
 from kws.base.settings import Config
-from kws.base.types import FRAME_RATE, SAMPLE_RATE, Floats
+from kws.base.types import FRAME_RATE, SAMPLE_RATE, Floats, Hit, Seconds
 from kws.base.workers import Workers, per_worker
-from kws.confidence.calibration import (
-    Calibration,
-    FalseAlarms,
-    fit_logistic,
-    length_counts,
-    logistic,
-)
-from kws.confidence.candidates import Heard
-from kws.confidence.cues import USUAL_WEIGHTS, Cues, gather_cues, terms
-from kws.confidence.paper import PAPER_MEASURES
-from kws.confidence.segments import Segments, SegmentScorer
+from kws.confidence.calibration import Calibration, FalseAlarms, fit_logistic, length_counts
+from kws.confidence.candidates import AlignedCandidate
+from kws.confidence.confidence_features import DEFAULT_WEIGHTS, ConfidenceFeatures, regression_terms
 from kws.evaluation.trials import Trials, compare
-from kws.formats.hits import Hit, HitTable
-from kws.formats.references import Said
+from kws.formats.hits import HitTable
+from kws.formats.references import ReferenceWord
 from kws.model.folder import Model
+from kws.paper.segments import SegmentScorer
 from kws.search.alignment import align_utterance
-from kws.spotting.finding import Finder, Hunt
-from kws.spotting.listening import Listener
+from kws.spotting.acoustic_stream import AcousticStream
+from kws.spotting.candidate_stream import CandidateStream, SearchJob
 from kws.text.keywords import Keyword
 from kws.text.pronouncing import Slot, fewest_phones
 from kws.training.examples import read_noises
@@ -41,7 +34,7 @@ from kws.training.shards import Shard
 
 _WORDS = 320
 _FEWEST_PHONES = 4
-_STIFFNESS = 8.0  # of the pull towards the usual weights
+_STIFFNESS = 8.0  # of the pull towards the default weights
 
 
 def choose_keywords(
@@ -66,91 +59,83 @@ def choose_keywords(
     return {word: lengths[word] for word in chosen} | phrases
 
 
-@dataclass(frozen=True)
-class Rehearsal:
-    """A search that keeps, for each candidate, its cues or else its segments for the paper."""
-
-    folder: Path
-    digest: str
-    config: Config
-    keywords: tuple[str, ...]
-
-    def using(self, key: str, value: str) -> "Rehearsal":
-        return replace(self, config=configured(self.config, {key: value}))
-
-    def build(self) -> tuple[Model, Hunt, Callable[[Heard], Any]]:
-        model = Model(self.folder)
-        hunt = Hunt(model, self.config, [Keyword(word) for word in self.keywords])
-        if self.config.confidence.measure not in PAPER_MEASURES:
-            return model, hunt, partial(gather_cues, hunt.ear.scorer, hunt.contest)
-        segments = SegmentScorer(model.gmm, model.anti_phones.monophones)
-
-        def segments_of(heard: Heard) -> Segments:
-            return segments.score(heard.embedding[heard.span], heard.alignment.codes)
-
-        return model, hunt, segments_of
-
-    def __call__(self, task: tuple[Shard, bool]) -> tuple[list[Hit], list[Any], list[Said], float]:
-        """Candidates, what is kept of each, the aligned words, and the seconds searched."""
-        (shard, distorted), (model, hunt, keep) = task, per_worker(self)
-        random = np.random.default_rng([self.config.train.seed, int(shard.folder.name)])
-        augmenter = Augmenter(random, read_noises(self.config.network.noise) if distorted else [])
-        hits, kept, said, seconds, frames = [], [], [], 0.0, shard.frames()
-        for i, samples in shard.audio([]):
-            name = f"{shard.folder.name}-{i}"
-            if not (words := list(_aligned_words(model, name, shard.transcripts[i], frames[i]))):
-                continue
-            said += words
-            seconds += len(samples) / SAMPLE_RATE
-            samples = augmenter.distort(samples) if distorted else samples
-            for found in Finder(hunt).find(Listener(hunt.ear).hear(in_blocks(samples[:, None]))):
-                keyword = found.heard.query.keyword.text
-                hits.append(Hit(name, 1, keyword, found.start, found.end, found.heard.ratio, True))
-                kept.append(keep(found.heard))
-        return hits, kept, said, seconds
-
-    def run(
-        self, shards: Sequence[Shard], workers: Workers, *, distorted: bool = False
-    ) -> tuple[Trials, list[Any]]:
-        parts = list(workers.map(self, [(shard, distorted) for shard in shards]))
-        hits, kept, said, seconds = zip(*parts, strict=True)
-        comparison = compare(
-            HitTable.of(chain(*hits)),
-            list(chain(*said)),
-            [Keyword(word) for word in self.keywords],
-            language=self.config.text.language,
-            seconds=sum(seconds),
-        )
-        return comparison.trials, list(chain(*kept))
+def _search_shard(
+    job: SearchJob, distorted: bool, shard: Shard
+) -> tuple[list[Hit], list[Any], list[ReferenceWord], Seconds]:
+    """Candidates, the features or the segments of each, the aligned words, and the duration."""
+    setup = per_worker(job)
+    model, config = setup.model, setup.config
+    describe: Callable[[AlignedCandidate], Any]
+    if config.confidence.kind.from_paper:
+        describe = SegmentScorer(model.gmm, model.anti_phones.monophones).score_candidate
+    else:
+        describe = partial(ConfidenceFeatures.of, verifier=setup.verifier)
+    random = np.random.default_rng([config.train.seed, int(shard.folder.name)])
+    augmenter = Augmenter(random, read_noises(config.network.noise) if distorted else [])
+    hits, described, reference, seconds, frames = [], [], [], 0.0, shard.frames()
+    for i, samples in shard.audio([]):
+        name = f"{shard.folder.name}-{i}"
+        if not (words := list(_aligned_words(model, name, shard.transcripts[i], frames[i]))):
+            continue
+        reference += words
+        seconds += len(samples) / SAMPLE_RATE
+        samples = augmenter.distort(samples) if distorted else samples
+        chunks = AcousticStream(setup).encode(in_blocks(samples[:, None]))
+        for candidate in CandidateStream(setup, name).search(chunks):
+            hits.append(candidate.hit)
+            described.append(describe(candidate))
+    return hits, described, reference, seconds
 
 
-def _aligned_words(model: Model, name: str, slots: list[Slot], frames: Floats) -> Iterator[Said]:
+def _aligned_words(
+    model: Model, name: str, slots: list[Slot], frames: Floats
+) -> Iterator[ReferenceWord]:
     alignment = align_utterance(model.gmm, slots, model.gmm.encoder().push(frames, final=True))
     for word, start, end in alignment.word_spans() if alignment else ():
-        yield Said(name, 1, start / FRAME_RATE, end / FRAME_RATE, word.text)
+        yield ReferenceWord(name, 1, start / FRAME_RATE, end / FRAME_RATE, word.text)
 
 
-def exposure(trials: Trials, lengths: Mapping[str, int]) -> Floats:
-    return np.asarray(length_counts(list(lengths.values())) * trials.hours)
+@dataclass
+class CalibrationSet:
+    """Held-out speech, and the keywords to search it for with their lengths in phones."""
 
+    model: Model
+    config: Config
+    shards: Sequence[Shard]
+    lengths: Mapping[str, int]
+    workers: Workers
 
-def calibrate(
-    rehearsal: Rehearsal, lengths: Mapping[str, int], shards: Sequence[Shard], workers: Workers
-) -> tuple[Calibration, Trials]:
-    """Also returns the undistorted trials, scored with the calibration."""
-    distort = rehearsal.config.search.scorer == "network" and rehearsal.config.network.augment
-    runs = [rehearsal.run(shards, workers, distorted=d) for d in (False, True)[: 1 + distort]]
-    cues = [np.array(kept).reshape(-1, len(Cues._fields)) for _, kept in runs]
-    right = np.concatenate([trials.right for trials, _ in runs])
-    stiffness = np.full(len(USUAL_WEIGHTS), _STIFFNESS)
-    stiffness[0] = 1  # the offset is what differs most between models
-    weights = fit_logistic(terms(np.concatenate(cues)), right, USUAL_WEIGHTS, stiffness)
+    def search(
+        self, measure: str, scorer: str, *, distorted: bool = False
+    ) -> tuple[Trials, list[Any]]:
+        config = configured(self.config, {"confidence.measure": measure, "search.scorer": scorer})
+        job = SearchJob(self.model, config, tuple(map(Keyword, self.lengths)))
+        parts = self.workers.map(partial(_search_shard, job, distorted), self.shards)
+        hits, described, reference, seconds = zip(*parts, strict=True)
+        table, words = HitTable.of(chain(*hits)), list(chain(*reference))
+        language, duration = config.text.language, sum(seconds)
+        comparison = compare(table, words, job.keywords, language=language, seconds=duration)
+        return comparison.trials, list(chain(*described))
 
-    trials, probabilities = runs[0][0], logistic(terms(cues[0]) @ weights)
-    scores = {"calibrated": probabilities, "posterior": cues[0][:, Cues._fields.index("posterior")]}
-    wrong_lengths = np.array(list(lengths.values()), np.int16)[trials.keyword[~trials.right]]
-    false_alarms = {
-        measure: FalseAlarms(values[~trials.right], wrong_lengths, exposure(trials, lengths))
-        for measure, values in scores.items()
-    }
-    return Calibration(weights, false_alarms), replace(trials, score=probabilities)
+    def exposure(self, trials: Trials) -> Floats:
+        return np.asarray(length_counts(list(self.lengths.values())) * trials.hours)
+
+    def calibrate(self, scorer: str) -> tuple[Calibration, Trials]:
+        """Also returns the undistorted trials, scored with the calibration."""
+        versions = [False, True] if scorer == "network" and self.config.network.augment else [False]
+        runs = [self.search("calibrated", scorer, distorted=each) for each in versions]
+        features = [np.array(f).reshape(-1, len(ConfidenceFeatures._fields)) for _, f in runs]
+        terms = [regression_terms(each) for each in features]
+        right = np.concatenate([trials.right for trials, _ in runs])
+        stiffness = np.full(len(DEFAULT_WEIGHTS), _STIFFNESS)
+        stiffness[0] = 1  # the offset is what differs most between models
+        weights = fit_logistic(np.concatenate(terms), right, DEFAULT_WEIGHTS, stiffness)
+
+        trials = replace(runs[0][0], score=expit(terms[0] @ weights))
+        posteriors = features[0][:, ConfidenceFeatures._fields.index("posterior")]
+        lengths = np.array(list(self.lengths.values()), np.int16)[trials.keyword[~trials.right]]
+        false_alarms = {
+            measure: FalseAlarms(scores[~trials.right], lengths, self.exposure(trials))
+            for measure, scores in (("calibrated", trials.score), ("posterior", posteriors))
+        }
+        return Calibration(weights, false_alarms), trials

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from kws.acoustic.gmm import POSITIONS
-from kws.acoustic.units import PAUSES, Units
+from kws.acoustic.tied_states import PAUSES, TiedStates
 from kws.audio.augmenting import Augmenter
 from kws.audio.features import HOP
 from kws.audio.frontend import utterance_frames
-from kws.audio.reading import Source, read_mono
+from kws.audio.reading import read_mono
 from kws.base.settings import Config
 from kws.base.types import FRAME_RATE, Floats, Ints
-from kws.corpus.finding import read_corpus
+from kws.corpus.discovery import read_corpus
 from kws.text.lexicon import NOISE
 from kws.training.shards import Shard
 
@@ -25,42 +25,40 @@ _NOISE_STATE = PAUSES.index(NOISE)  # pauses are never split by context, and sil
 
 @lru_cache(maxsize=1)
 def read_noises(folder: str) -> list[Floats]:
-    sources: list[Source] = (
-        [u.source for u in read_corpus(Path(folder)).utterances] if folder else []
-    )
-    return [noise for noise in map(read_mono, sources) if noise.any()]
+    utterances = read_corpus(Path(folder)).utterances if folder else []
+    return [noise for each in utterances if (noise := read_mono(each.source)).any()]
 
 
 @dataclass(frozen=True)
 class ExampleMaker:
     config: Config
-    usual: Floats
-    units: Units
+    prior_mean: Floats
+    tying: TiedStates
 
     def __call__(self, task: tuple[Shard, int]) -> tuple[Floats, Ints]:
-        """One shard and a seed in; its utterances' frames and states, end to end, out."""
+        """A shard and a seed to its utterances end to end: (frames, bands) and states (frames,)."""
         shard, seed = task
         random = np.random.default_rng(seed)
         alignments = shard.alignments()
-        heard = [
-            (samples, self.units.table[alignments[i] // POSITIONS, 0])
+        clean = [
+            (samples, self.tying.table[alignments[i] // POSITIONS, 0])
             for i, samples in shard.audio([])
             if len(alignments[i])
         ]
         if self.config.network.augment:
             augmenter = Augmenter(random, read_noises(self.config.network.noise))
-            talkers = [samples for samples, _ in heard]
-            parts = [self._augmented(augmenter, *pair, talkers) for pair in heard]
+            talkers = [samples for samples, _ in clean]
+            parts = [self._augmented(augmenter, *pair, talkers) for pair in clean]
             seconds = _NON_SPEECH_SHARE * sum(len(states) for _, states in parts) / FRAME_RATE
             parts += [self._non_speech(augmenter) for _ in range(round(seconds / 2))]
         else:
-            parts = [(self._frames(samples), states) for samples, states in heard]
+            parts = [(self._frames(samples), states) for samples, states in clean]
         parts = [parts[i] for i in random.permutation(len(parts))]
-        parts.append((np.zeros((0, len(self.usual)), np.float32), np.zeros(0, np.int16)))
+        parts.append((np.zeros((0, len(self.prior_mean)), np.float32), np.zeros(0, np.int16)))
         return np.concatenate([f for f, _ in parts]), np.concatenate([s for _, s in parts])
 
     def _frames(self, samples: Floats) -> Floats:
-        return utterance_frames(samples, self.config.features, self.usual)
+        return utterance_frames(samples, self.config.features, self.prior_mean)
 
     def _non_speech(self, augmenter: Augmenter) -> tuple[Floats, Ints]:
         frames = self._frames(augmenter.non_speech(2 * FRAME_RATE * HOP))

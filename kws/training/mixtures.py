@@ -46,10 +46,8 @@ def split(mixtures: Mixtures, frames: Floats, components: int) -> Mixtures:
     wanted = np.minimum(components, frames // _FRAMES_PER_COMPONENT)
     random = np.random.default_rng(components)
     while len(states := np.flatnonzero((weights > 0).sum(axis=1) < wanted)):
-        old, new = (
-            (states, weights[states].argmax(axis=1)),
-            (states, weights[states].argmin(axis=1)),
-        )
+        old = states, weights[states].argmax(axis=1)
+        new = states, weights[states].argmin(axis=1)
         shift = _SPLIT_DISTANCE * np.sqrt(variances[old]) * random.normal(size=means[old].shape)
         weights[old] = weights[new] = weights[old] / 2
         means[old], means[new] = means[old] - shift, means[old] + shift

@@ -14,23 +14,24 @@ import numpy as np
 
 from kws.acoustic.gmm import Gmm
 from kws.acoustic.network import Network, Weights
-from kws.acoustic.units import PAUSES
+from kws.acoustic.tied_states import PAUSES
 from kws.base.errors import KwsError
 from kws.base.files import is_vacant
 from kws.base.settings import Config, Run
+from kws.base.types import PAPER_RATE
 from kws.base.workers import Workers
-from kws.confidence.paper import AntiPhones
-from kws.confidence.rivals import Vocabulary
-from kws.confidence.segments import Segments, SegmentScorer
-from kws.corpus.finding import read_corpora
-from kws.evaluation.metrics import PAPER_RATE, sweep
+from kws.confidence.word_loop import LexicalTree
+from kws.corpus.discovery import read_corpora
+from kws.evaluation.metrics import sweep
 from kws.model.card import CARD, Card, Data, write_card
 from kws.model.folder import OPTIONAL_FILES, Model, save_lines, save_part
+from kws.paper.scoring import AntiPhones
+from kws.paper.segments import Segments, SegmentScorer
 from kws.text.pronouncing import rival_words
 from kws.training import statistics
-from kws.training.calibrating import Rehearsal, calibrate, choose_keywords, exposure
+from kws.training.calibrating import CalibrationSet, choose_keywords
 from kws.training.examples import ExampleMaker, read_noises
-from kws.training.gmm import GmmTrainer
+from kws.training.gmm_trainer import GmmTrainer
 from kws.training.preparing import TrainingData, check_losses, prepare
 from kws.training.priors import word_log_priors
 from kws.training.shards import Shard, hours_in
@@ -108,7 +109,7 @@ class _Training:
         shards = self.data.shards + self.data.copies
         trainer = GmmTrainer(self.config, shards, self.workers, self.work)
         gmm = trainer.train(self.data.phones)
-        self._note_misfits()
+        self._skip_unaligned()
         monophones = trainer.train_anti_phones(gmm)
         scorers: dict[str, Gmm | Network] = {"gmm": gmm}
         if self.config.network.epochs:
@@ -119,44 +120,41 @@ class _Training:
         card = self._card(corpus_names, self._save_scorers(folder, scorers))
         write_card(folder, card)
         random = np.random.default_rng(self.config.train.seed)
-        spare = self.data.held_out or self.data.shards[:1]
-        lengths = choose_keywords([t for shard in spare for t in shard.transcripts], random)
-        rehearsal = Rehearsal(folder, Model(folder).digest, self.config, tuple(lengths))
-        rehearsal = rehearsal.using("confidence.measure", "calibrated")
-        self._save_anti_phones(gmm, monophones, rehearsal, lengths, spare)
+        unheard = self.data.held_out or self.data.shards[:1]
+        lengths = choose_keywords([t for shard in unheard for t in shard.transcripts], random)
+        held_out = CalibrationSet(Model(folder), self.config, unheard, lengths, self.workers)
+        self._save_anti_phones(gmm, monophones, held_out)
         for name in scorers:
             log.info("calibrating the %s on %d held-out keywords", name, len(lengths))
-            calibration, trials = calibrate(
-                rehearsal.using("search.scorer", name), lengths, spare, self.workers
-            )
+            calibration, trials = held_out.calibrate(name)
             save_part(folder, f"{name}-calibration", calibration.to_arrays())
             mdr = sweep(trials).at_rate(PAPER_RATE).mdr
             log.info("it misses %.1f%% of them at %g FA/KW/HR", 100 * mdr, PAPER_RATE)
             card.figures[f"{name}_mdr_at_{PAPER_RATE}_fa_per_kw_hr"] = round(mdr, 4)
         write_card(folder, card)
 
-    def _note_misfits(self) -> None:
+    def _skip_unaligned(self) -> None:
         for shard in self.data.shards:
             parts = zip(shard.utterances, shard.frames(), shard.alignments(), strict=True)
             self.data.skipped += [
                 f"{utterance.place}: the transcript does not fit the audio"
-                for utterance, frames, codes in parts
-                if len(frames) and not len(codes)
+                for utterance, frames, hmm_states in parts
+                if len(frames) and not len(hmm_states)
             ]
         check_losses(self.data.skipped, self.data.listed, self.config.train.max_lost)
 
     def _train_network(self, trainer: GmmTrainer, gmm: Gmm, start: Weights | None) -> Network:
-        from kws.training.network import NetworkTrainer
+        from kws.training.network_trainer import NetworkTrainer
 
-        units, _ = tie(
-            gmm.units,
+        tying, _ = tie(
+            gmm.tying,
             trainer.context_sums(gmm.projection),
             states=self.config.network.states,
-            fewest_frames=gmm.units.positions * self.config.train.frames_per_state,
+            fewest_frames=gmm.tying.positions * self.config.train.frames_per_state,
             whole_phones=True,
         )
         digest = hashlib.sha256(repr(self.config.network).encode()).hexdigest()[:8]
-        maker = ExampleMaker(self.config, self.data.usual, units)
+        maker = ExampleMaker(self.config, self.data.prior_mean, tying)
         network_trainer = NetworkTrainer(maker, self.data.shards, self.workers)
         return network_trainer.train(self.work / f"network-{digest}.npz", start)
 
@@ -167,21 +165,14 @@ class _Training:
         save_lines(folder, "priors", (f"{word} {value}" for word, value in log_priors.items()))
         save_lines(folder, "lexicon", pronouncer.lexicon.lines)
         if pronouncer.lexicon.lines:
-            save_part(folder, "spelling", pronouncer.guesser.arrays)
-        save_part(folder, "frontend", {"usual_spectrum": self.data.usual})
+            save_part(folder, "spelling", pronouncer.g2p.arrays)
+        save_part(folder, "frontend", {"usual_spectrum": self.data.prior_mean})
         words = rival_words(log_priors, pronouncer, self.data.phones)
         for name, scorer in scorers.items():
-            save_part(folder, f"{name}-rivals", Vocabulary.of(scorer, words).to_arrays())
+            save_part(folder, f"{name}-rivals", LexicalTree.of(scorer, words).to_arrays())
         return {name: save_part(folder, name, each.to_arrays()) for name, each in scorers.items()}
 
-    def _save_anti_phones(
-        self,
-        gmm: Gmm,
-        monophones: Gmm,
-        rehearsal: Rehearsal,
-        lengths: dict[str, int],
-        spare: list[Shard],
-    ) -> None:
+    def _save_anti_phones(self, gmm: Gmm, monophones: Gmm, held_out: CalibrationSet) -> None:
         log.info("statistics for the paper's measures")
         wanted, parts = self.config.train.phone_samples, []
         for more in self.workers.map(partial(_phone_samples, gmm, monophones), self.data.shards):
@@ -191,17 +182,17 @@ class _Training:
         samples = Segments.joined(parts).take(slice(wanted))
         none = samples.take(slice(0))
         anti_phones = AntiPhones(monophones, samples, none, np.zeros(1, int), np.zeros(0))
-        save_part(rehearsal.folder, "anti-phones", anti_phones.to_arrays())
+        save_part(held_out.model.folder, "anti-phones", anti_phones.to_arrays())
 
-        trials, segments = rehearsal.using("confidence.measure", "rlj").run(spare, self.workers)
+        trials, segments = held_out.search("rlj", "gmm")
         wrong = [each for each, right in zip(segments, trials.right, strict=True) if not right]
         anti_phones = replace(
             anti_phones,
             impostors=Segments.joined([none, *wrong]),
             impostor_edges=np.cumsum([0, *(len(each.own) for each in wrong)]),
-            exposure=exposure(trials, lengths),
+            exposure=held_out.exposure(trials),
         )
-        save_part(rehearsal.folder, "anti-phones", anti_phones.to_arrays())
+        save_part(held_out.model.folder, "anti-phones", anti_phones.to_arrays())
 
     def _card(self, corpus_names: list[str], digests: dict[str, str]) -> Card:
         data, config = self.data, self.config

@@ -7,23 +7,23 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from kws.acoustic.units import MAX_PHONES, PAUSES
+from kws.acoustic.tied_states import MAX_PHONES, PAUSES
+from kws.audio.cmn import mean_spectrum
 from kws.audio.frontend import utterance_log_mel
-from kws.audio.normalising import usual_spectrum
 from kws.base.errors import KwsError
 from kws.base.files import file_stamp, is_vacant, write_text
-from kws.base.settings import Config, Features, Text
+from kws.base.settings import Config, Features
 from kws.base.types import Floats
-from kws.base.workers import Workers, progress
+from kws.base.workers import Workers
 from kws.corpus.checking import pronounce_transcripts
 from kws.corpus.records import Corpus, Utterance, by_recording
-from kws.model.folder import Model
-from kws.text.guessing import Guesser
-from kws.text.lexicon import Lexicon, read_lexicon
+from kws.model.folder import pronouncer_for
+from kws.text.lexicon import Lexicon
 from kws.text.pronouncing import Pronouncer
 from kws.training.shards import Shard, hours_in, make_shards
 
@@ -37,19 +37,12 @@ _MOST_HELD_OUT = 90_000  # characters of transcript, which is under two hours
 class TrainingData:
     pronouncer: Pronouncer
     phones: list[str]
-    usual: Floats
+    prior_mean: Floats
     shards: list[Shard]
     copies: list[Shard]  # at other speeds
     held_out: list[Shard]
     listed: int  # utterances, the skipped ones included
     skipped: list[str]
-
-
-def pronouncer_for(settings: Text) -> Pronouncer:
-    if settings.language == "en" and not settings.lexicon:
-        return Model().pronouncer
-    lexicon = read_lexicon(Path(settings.lexicon)) if settings.lexicon else Lexicon([])
-    return Pronouncer(settings.language, lexicon, lambda: Guesser.learn(lexicon))
 
 
 def hold_out(
@@ -94,9 +87,9 @@ def _claim(work: Path, config: Config, utterances: Sequence[Utterance], lexicon:
     write_text(mark, digest.hexdigest())
 
 
-def _usual_spectrum(shards: Sequence[Shard], features: Features) -> Floats:
+def _prior_mean(shards: Sequence[Shard], features: Features) -> Floats:
     frames = (utterance_log_mel(x, features) for shard in shards[:4] for _, x in shard.audio([]))
-    spectra = [usual_spectrum(part) for part in frames if len(part)]
+    spectra = [mean_spectrum(part) for part in frames if len(part)]
     return np.asarray(np.mean(spectra or [np.zeros(features.bands)], axis=0), np.float32)
 
 
@@ -128,20 +121,17 @@ def prepare(corpus: Corpus, config: Config, work: Path, workers: Workers) -> Tra
         "train": [u for u in shuffled if u not in held_out],
         "held-out": [u for u in shuffled if u in held_out],
     }
-    train, spare = (
+    train, calibration = (
         make_shards(work / name, part, [transcripts[u] for u in part])
         for name, part in parts.items()
     )
     log.info("features: %d utterances, %d of them held out", len(shuffled), len(held_out))
-    phones = _phones(train + spare, pronouncer.lexicon)
-    usual = _usual_spectrum(train, config.features)
-    extract = partial(Shard.extract, features=config.features, usual=usual)
-    with progress("features", len(train + spare), "shards") as advance:
-        for faults in workers.map(extract, train + spare):
-            skipped += faults
-            advance(1)
+    phones = _phones(train + calibration, pronouncer.lexicon)
+    prior_mean = _prior_mean(train, config.features)
+    extract = partial(Shard.extract, features=config.features, prior_mean=prior_mean)
+    skipped += chain(*workers.map_with_progress(extract, train + calibration, "features"))
     check_losses(skipped, total, config.train.max_lost)
     speeds = _OTHER_SPEEDS if hours_in(train) < config.train.enough_hours else ()
     copies = [shard.at_speed(speed) for shard in train for speed in speeds]
     list(workers.map(extract, copies))
-    return TrainingData(pronouncer, phones, usual, train, copies, spare, total, skipped)
+    return TrainingData(pronouncer, phones, prior_mean, train, copies, calibration, total, skipped)

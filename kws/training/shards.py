@@ -11,7 +11,7 @@ from kws.audio.frontend import utterance_frames
 from kws.base.files import load_arrays, save_arrays
 from kws.base.settings import Features
 from kws.base.types import FRAME_RATE, SECONDS_PER_HOUR, Floats, Ints
-from kws.corpus.checking import misfit
+from kws.corpus.checking import length_mismatch
 from kws.corpus.records import Utterance, read_utterances
 from kws.text.pronouncing import Slot
 
@@ -31,17 +31,17 @@ class Shard:
             self, folder=self.folder.with_name(f"{self.folder.name}x{speed}"), speed=speed
         )
 
-    def extract(self, features: Features, usual: Floats) -> list[str]:
+    def extract(self, features: Features, prior_mean: Floats) -> list[str]:
         """Store the frames, unless they are there. Returns why any utterance has none."""
         path = self.folder / "frames.npz"
         if not path.exists():
             faults: list[str] = []
             frames = [np.zeros((0, features.bands), np.float16)] * len(self.utterances)
             for i, samples in self.audio(faults):
-                if fault := misfit(self.utterances[i], self.transcripts[i], len(samples)):
+                if fault := length_mismatch(self.utterances[i], self.transcripts[i], len(samples)):
                     faults.append(fault)
                 else:
-                    frames[i] = utterance_frames(samples, features, usual).astype(np.float16)
+                    frames[i] = utterance_frames(samples, features, prior_mean).astype(np.float16)
             edges = np.cumsum([len(part) for part in frames])[:-1]
             save_arrays(path, {"frames": np.concatenate(frames), "edges": edges, "faults": faults})
         return list(load_arrays(path)["faults"].tolist())
@@ -55,10 +55,10 @@ class Shard:
         return np.split(arrays["frames"].astype(np.float32), arrays["edges"])
 
     def save_alignments(self, alignments: Sequence[Ints]) -> None:
-        """The code of each frame of each utterance; empty where it could not be aligned."""
-        edges = np.cumsum([len(codes) for codes in alignments])[:-1]
-        codes = np.concatenate(alignments).astype(np.int32)
-        save_arrays(self.folder / "alignments.npz", {"codes": codes, "edges": edges})
+        """The HMM state of each frame of each utterance; empty where it could not be aligned."""
+        edges = np.cumsum([len(hmm_states) for hmm_states in alignments])[:-1]
+        hmm_states = np.concatenate(alignments).astype(np.int32)
+        save_arrays(self.folder / "alignments.npz", {"codes": hmm_states, "edges": edges})
 
     def alignments(self) -> list[Ints]:
         arrays = load_arrays(self.folder / "alignments.npz")
@@ -66,11 +66,8 @@ class Shard:
 
 
 def hours_in(shards: Sequence[Shard]) -> float:
-    return (
-        sum(len(each) for shard in shards for each in shard.frames())
-        / FRAME_RATE
-        / SECONDS_PER_HOUR
-    )
+    frames = sum(len(each) for shard in shards for each in shard.frames())
+    return frames / FRAME_RATE / SECONDS_PER_HOUR
 
 
 def make_shards(

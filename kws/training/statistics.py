@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kws.acoustic.gmm import POSITIONS, Gmm, expand
-from kws.acoustic.units import PAUSES
+from kws.acoustic.tied_states import PAUSES
 from kws.audio.features import spliced_projection
 from kws.base.compiled import kernel
 from kws.base.types import Floats, Ints
@@ -19,19 +19,19 @@ _LOUD = -1.5  # mean normalised log energy above which a flat start takes a fram
 
 
 def aligned_points(shard: Shard, projection: Floats) -> Iterator[tuple[Floats, Ints]]:
-    """The projected frames and the codes of each aligned utterance."""
-    for frames, codes in zip(shard.frames(), shard.alignments(), strict=True):
-        if len(codes):
-            yield spliced_projection(projection).push(frames, final=True), codes
+    """The projected frames (frames, dimensions) and the HMM states (frames,) of each utterance."""
+    for frames, hmm_states in zip(shard.frames(), shard.alignments(), strict=True):
+        if len(hmm_states):
+            yield spliced_projection(projection).push(frames, final=True), hmm_states
 
 
 def align_evenly(gmm: Gmm, shard: Shard) -> None:
     """The flat start: share out the loud stretch of each utterance equally among its states."""
 
     def stretch(pronunciations: Sequence[Pronunciation], frames: int) -> Ints:
-        triphones = np.array([t for p in pronunciations for t in gmm.units.triphones(p)])
-        codes = (triphones[:, None] * POSITIONS + np.arange(POSITIONS)).ravel()
-        return np.asarray(codes[np.arange(frames) * len(codes) // max(frames, 1)])
+        triphones = np.array([t for p in pronunciations for t in gmm.tying.triphones(p)])
+        hmm_states = (triphones[:, None] * POSITIONS + np.arange(POSITIONS)).ravel()
+        return np.asarray(hmm_states[np.arange(frames) * len(hmm_states) // max(frames, 1)])
 
     def align(frames: Floats, slots: Sequence[Slot]) -> Ints:
         pause = [Pronunciation((SILENCE,))]
@@ -49,7 +49,7 @@ def realign(gmm: Gmm, shard: Shard) -> None:
     alignments = []
     for slots, frames in zip(shard.transcripts, shard.frames(), strict=True):
         found = align_utterance(gmm, slots, gmm.encoder().push(frames, final=True))
-        alignments.append(found.codes if found else np.zeros(0, int))
+        alignments.append(found.hmm_states if found else np.zeros(0, int))
     shard.save_alignments(alignments)
 
 
@@ -89,10 +89,10 @@ def _add_responsibilities(
 def mixture_sums(gmm: Gmm, shard: Shard) -> MixtureSums:
     components, count, width = gmm.coefficients.shape
     moments, visits, total = np.zeros((count, components, width), np.float32), np.zeros(count), 0.0
-    for points, codes in aligned_points(shard, gmm.projection):
-        states = gmm.units.table.ravel()[codes]
+    for points, hmm_states in aligned_points(shard, gmm.projection):
+        states = gmm.tying.table.ravel()[hmm_states]
         total += _add_responsibilities(expand(points), states, gmm.coefficients, moments)
-        visits += np.bincount(states[np.diff(codes, prepend=-1) != 0], minlength=count)
+        visits += np.bincount(states[np.diff(hmm_states, prepend=-1) != 0], minlength=count)
     return MixtureSums(moments, visits, total)
 
 
@@ -119,8 +119,10 @@ def context_sums(projection: Floats, shard: Shard) -> ContextSums:
     triphones = np.unique(np.concatenate(shard.alignments()) // POSITIONS)
     width = 2 * projection.shape[1] + 1
     moments = np.zeros((len(triphones) * POSITIONS, width))
-    for points, codes in aligned_points(shard, projection):
-        rows = np.searchsorted(triphones, codes // POSITIONS) * POSITIONS + codes % POSITIONS
+    for points, hmm_states in aligned_points(shard, projection):
+        rows = (
+            np.searchsorted(triphones, hmm_states // POSITIONS) * POSITIONS + hmm_states % POSITIONS
+        )
         _add_rows(expand(points), rows, moments)
     return ContextSums(triphones, moments.reshape(-1, POSITIONS, width))
 
@@ -134,13 +136,13 @@ class ScatterSums(NamedTuple):
 
 
 def scatter_sums(gmm: Gmm, projection: Floats, by_state: bool, shard: Shard) -> ScatterSums:
-    count, size = len(gmm.units.stay), projection.shape[1]
+    count, size = len(gmm.tying.self_loop), projection.shape[1]
     aligned = [(np.zeros((0, size), np.float32), np.zeros(0, np.int32))]
-    points, codes = map(
+    points, hmm_states = map(
         np.concatenate, zip(*aligned, *aligned_points(shard, projection), strict=True)
     )
-    states = gmm.units.table.ravel()[codes].astype(np.int64)
-    speech = states >= gmm.units.first_states[len(PAUSES) * POSITIONS]
+    states = gmm.tying.table.ravel()[hmm_states].astype(np.int64)
+    speech = states >= gmm.tying.first_states[len(PAUSES) * POSITIONS]
     points, states = points[speech], states[speech]
     counts, sums = np.bincount(states, minlength=count), np.zeros((count, size))
     _add_rows(points, states, sums)

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 
-from kws.acoustic.units import Units
+from kws.acoustic.tied_states import TiedStates
 from kws.base.types import Flags, Floats, Ints
 from kws.training.mixtures import mean_and_variance, variance_floor
 from kws.training.statistics import ContextSums
 
 
-def learn_questions(units: Units, sums: ContextSums) -> Flags:
+def learn_questions(tying: TiedStates, sums: ContextSums) -> Flags:
     """(questions, phones): each phone alone, and each cluster of phones that begin or end alike."""
-    size = len(units.phones)
+    size = len(tying.phones)
     by_phone = np.zeros((size, *sums.moments.shape[1:]))
-    np.add.at(by_phone, units.split(sums.triphones)[1], sums.moments)
+    np.add.at(by_phone, tying.split(sums.triphones)[1], sums.moments)
     means = mean_and_variance(by_phone)[0] / np.sqrt(variance_floor(by_phone))
     questions = []
     for position in range(means.shape[1]):
@@ -40,10 +40,10 @@ class _Leaf:
 
 
 class _Forest:
-    def __init__(self, units: Units, sums: ContextSums, fewest_frames: int) -> None:
-        left, self.centres, right = units.split(sums.triphones)
+    def __init__(self, tying: TiedStates, sums: ContextSums, fewest_frames: int) -> None:
+        left, self.centres, right = tying.split(sums.triphones)
         self._neighbours = np.array([left, right])
-        self._questions = learn_questions(units, sums)
+        self._questions = learn_questions(tying, sums)
         self._floor, self._fewest_frames = variance_floor(sums.moments), fewest_frames
 
     def _log_likelihood(self, moments: Floats) -> Floats:
@@ -72,13 +72,18 @@ class _Forest:
 
 
 def tie(
-    units: Units, sums: ContextSums, *, states: int, fewest_frames: int, whole_phones: bool = False
-) -> tuple[Units, Floats]:
-    """Units with up to `states` states, and each state's sums. Unseen triphones get states too.
+    tying: TiedStates,
+    sums: ContextSums,
+    *,
+    states: int,
+    fewest_frames: int,
+    whole_phones: bool = False,
+) -> tuple[TiedStates, Floats]:
+    """Up to `states` tied states, and the sums of each. Unseen triphones get states too.
 
     With `whole_phones` a phone has a single state, chosen by all three of its positions.
     """
-    size, forest = len(units.phones), _Forest(units, sums, fewest_frames)
+    size, forest = len(tying.phones), _Forest(tying, sums, fewest_frames)
     views = [sums.moments] if whole_phones else np.split(sums.moments, sums.moments.shape[1], 1)
     leaves = [
         forest.leaf(
@@ -103,5 +108,5 @@ def tie(
         table[:, phone, :, position][np.outer(*leaf.allowed)] = state
         moments[state] = views[position][leaf.seen].sum(axis=(0, 1))
     prior = (moments[:, -1] + 1) / (moments[:, -1] + 1).sum()
-    stay = np.full(len(leaves), 0.5)
-    return Units(units.phones, table.reshape(size**3, -1), stay, prior), moments
+    self_loop = np.full(len(leaves), 0.5)
+    return TiedStates(tying.phones, table.reshape(size**3, -1), self_loop, prior), moments

@@ -77,14 +77,10 @@ config:
     rivals: 30000
   features:
     bands: 32
-    low_hz: 90
-    high_hz: 3800
+    low_hz: 90.0
+    high_hz: 3800.0
     cepstra: 13
     preemphasis: 0.97
-  vad:
-    margin_db: 4
-    floor_seconds: 3
-    hangover: 0.4
   train:
     seed: 0
     states: 1000
@@ -92,7 +88,7 @@ config:
     gaussians: 8
     dimensions: 40
     flat_start_passes: 16
-    enough_hours: 4
+    enough_hours: 4.0
     held_out: 0.1
     max_lost: 0.3
     phone_samples: 25000
@@ -111,27 +107,3 @@ config:
     start_from: ''
     augment: true
     noise: noise
-  search:
-    scorer: best
-    margin: -2
-    gmm_margin: 0
-    paper_margin: -3
-    beam: 6
-    rival_beam: 13
-    word_fillers: true
-  bms:
-    selection: bms
-    count: 7
-    threshold: 0
-    distance: bhattacharyya
-  confidence:
-    measure: calibrated
-    threshold: null
-    fa_per_hour: 0
-    pooling: mean
-    f_cm: -10
-    f_ncm: -0.5
-    a: 0
-  run:
-    jobs: 0
-    scheduler: ''

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kws.acoustic.gmm import POSITIONS, Gmm
-from kws.acoustic.units import PAUSES
+from kws.acoustic.tied_states import PAUSES
 from kws.base.types import Floats, Ints
 
 

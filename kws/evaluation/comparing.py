@@ -11,10 +11,10 @@ from kws.audio.reading import read_blocks
 from kws.base.errors import AudioError, KwsError
 from kws.base.types import SAMPLE_RATE, SECONDS_PER_HOUR, Seconds
 from kws.corpus.records import Recording
-from kws.evaluation.trials import Comparison, Trials, compare, excerpt_seconds, keyword_numbers
-from kws.formats.hits import Scope, keywords_of, read_hits, read_scope
+from kws.evaluation.trials import Comparison, Trials, compare, excerpt_seconds
+from kws.formats.hits import Sidecar, keywords_of, read_hits, read_sidecar
 from kws.formats.references import Reference, read_ecf, read_reference
-from kws.text.keywords import distinct_keywords, read_keywords
+from kws.text.keywords import distinct_keywords, keyword_numbers, read_keywords
 from kws.text.normalising import is_hangul
 
 log = logging.getLogger(__name__)
@@ -32,13 +32,13 @@ def _audio_seconds(recording: Recording) -> Seconds:
     )
 
 
-def _seconds(scope: Scope | None, reference: Reference, hits_path: Path) -> Seconds:
-    if scope:
-        return sum(each.searched_seconds for each in scope.recordings)
+def _seconds(sidecar: Sidecar | None, reference: Reference, hits_path: Path) -> Seconds:
+    if sidecar:
+        return sum(each.searched_seconds for each in sidecar.recordings)
     if seconds := sum(map(_audio_seconds, reference.recordings)):
         return seconds
     ends: dict[str, Seconds] = {}
-    for word in reference.said:
+    for word in reference.words:
         ends[word.recording] = max(word.end, ends.get(word.recording, 0))
     problem = f"{hits_path}: has no sidecar to say how much audio was searched"
     if not 0 < (seconds := sum(ends.values())) < math.inf:
@@ -56,45 +56,37 @@ def compare_files(
     ecf: Path | None = None,
     hours: float | None = None,
 ) -> Comparison:
-    hits, scope, reference = (
-        read_hits(hits_path),
-        read_scope(hits_path),
-        read_reference(reference_path),
-    )
-    if not (scope or keywords):
+    hits, sidecar = read_hits(hits_path), read_sidecar(hits_path)
+    reference = read_reference(reference_path)
+    if not (sidecar or keywords):
         log.warning(
             "%s: has no sidecar, so keywords without hits are unknown; give --keywords", hits_path
         )
-    listed = distinct_keywords(read_keywords(keywords)) if keywords else keywords_of(hits, scope)
+    listed = distinct_keywords(read_keywords(keywords)) if keywords else keywords_of(hits, sidecar)
     if not listed:
         raise KwsError(f"{keywords or hits_path}: names no keywords; give --keywords")
     excerpts = read_ecf(ecf) if ecf else []
     if hours:
         seconds = hours * SECONDS_PER_HOUR
     else:
-        seconds = excerpt_seconds(excerpts) if excerpts else _seconds(scope, reference, hits_path)
-    korean = any(
-        is_hangul(letter) for keyword in listed for word in keyword.words for letter in word
-    )
+        seconds = excerpt_seconds(excerpts) if excerpts else _seconds(sidecar, reference, hits_path)
+    korean = any(map(is_hangul, "".join(word for each in listed for word in each.words)))
     return compare(
         hits,
-        reference.said,
+        reference.words,
         listed,
-        language=scope.language if scope else "ko" if korean else "en",
+        language=sidecar.language if sidecar else "ko" if korean else "en",
         seconds=seconds,
-        searched=scope.recordings if scope else (),
+        searched=sidecar.recordings if sidecar else (),
         excerpts=excerpts,
     )
 
 
 def marked_trials(hits_path: Path, marks_path: Path, hours: float | None) -> Trials:
     """Trials of the hits that were marked by ear. A miss is a right hit that is rejected."""
-    hits, scope, marks = (
-        read_hits(hits_path),
-        read_scope(hits_path),
-        read_hits(marks_path, decision="mark"),
-    )
-    if not (scope or hours):
+    hits, sidecar = read_hits(hits_path), read_sidecar(hits_path)
+    marks = read_hits(marks_path, decision="mark")
+    if not (sidecar or hours):
         raise KwsError(
             f"{hits_path}: has no sidecar to say how much audio was searched; give --hours"
         )
@@ -106,10 +98,10 @@ def marked_trials(hits_path: Path, marks_path: Path, hours: float | None) -> Tri
         log.warning(
             "%d hits among the marked scores are unmarked, so false alarms may be more", unmarked
         )
-    listed = keywords_of(hits, scope)
+    listed = keywords_of(hits, sidecar)
     keyword = keyword_numbers(hits.keyword.names, listed)[hits.keyword.ids][marked]
     right = np.array(judged, bool)[marked]
-    searched = sum(each.searched_seconds for each in scope.recordings) if scope else 0
+    searched = sum(each.searched_seconds for each in sidecar.recordings) if sidecar else 0
     return Trials(
         [each.text for each in listed],
         np.bincount(keyword[right], minlength=len(listed)),

@@ -8,22 +8,22 @@ import numpy as np
 from msgspec.structs import replace
 
 from kws.acoustic.gmm import Gmm
-from kws.acoustic.units import PAUSES
+from kws.acoustic.tied_states import PAUSES
 from kws.base.settings import Bms, Config
 from kws.base.types import Floats, Ints
-from kws.confidence import equations
-from kws.confidence.antiphones import anti_phone_sets
 from kws.confidence.calibration import FalseAlarms
-from kws.confidence.distances import bhattacharyya_distances, likelihood_distances
-from kws.confidence.segments import Segments
+from kws.confidence.candidates import AlignedCandidate
+from kws.paper import equations
+from kws.paper.anti_phone_sets import anti_phone_sets
+from kws.paper.distances import bhattacharyya_distances, likelihood_distances
+from kws.paper.segments import Segments, SegmentScorer
 
-PAPER_MEASURES = ("rlj", "ncm", "rlj-bms", "ncm-bms")
 _POOLINGS = {"mean": equations.mean_log_likelihood, "log-mean-exp": equations.log_mean_exp}
 
 
 @dataclass(frozen=True, eq=False)
 class AntiPhones:
-    """The monophones, and enough evidence to redo statistics and thresholds for any sets."""
+    """The monophones, and enough samples to redo statistics and thresholds for any sets."""
 
     monophones: Gmm
     samples: Segments  # phones of the training data
@@ -53,7 +53,7 @@ class AntiPhones:
         return self.monophones.to_arrays() | arrays
 
     def phone_of(self, triphones: Ints) -> Ints:
-        return self.monophones.units.split(triphones)[1] - len(PAUSES)
+        return self.monophones.tying.split(triphones)[1] - len(PAUSES)
 
     def distances(self, settings: Bms) -> Floats:
         if settings.distance == "bhattacharyya":
@@ -64,32 +64,33 @@ class AntiPhones:
         return anti_phone_sets(self.distances(settings), settings, seed)
 
 
-class PaperScorer:
-    """From the segments of a candidate to the score that `config.confidence.measure` names."""
+class PaperMeasure:
+    """The one of the four that `config.confidence.measure` names."""
 
-    def __init__(self, anti_phones: AntiPhones, config: Config) -> None:
+    def __init__(self, gmm: Gmm, anti_phones: AntiPhones, config: Config) -> None:
         self._anti_phones, self._settings = anti_phones, config.confidence
-        name = config.confidence.measure
-        bms = config.bms if name.endswith("-bms") else replace(config.bms, selection="all")
+        kind = config.confidence.kind
+        bms = config.bms if kind.uses_bms else replace(config.bms, selection="all")
         self.sets = anti_phones.sets(bms, config.train.seed)
+        self._segments = SegmentScorer(gmm, anti_phones.monophones, self.sets)
         self._statistics = None
-        if name.startswith("ncm"):
-            units, samples = anti_phones.monophones.units, anti_phones.samples
-            phone_of = units.split(np.arange(len(units.table)))[1]
+        if kind.normalised:
+            tying, samples = anti_phones.monophones.tying, anti_phones.samples
+            phone_of = tying.split(np.arange(len(tying.table)))[1]
             self._statistics = equations.triphone_statistics(
                 self._confidences(samples), samples.triphones, phone_of
             )
 
-    def score(self, segments: Segments) -> float:
+    def score(self, candidate: AlignedCandidate) -> float:
+        segments = self._segments.score_candidate(candidate)
         return float(self.scores(segments, np.array([0, len(segments.own)]))[0])
 
     def scores(self, segments: Segments, edges: Ints) -> Floats:
         """Of many candidates, whose phones lie between `edges`."""
-        phones, f = self._confidences(segments), self._settings.f_cm
+        phones, f = self._confidences(segments), getattr(self._settings, self._settings.kind.weight)
         if self._statistics:
             mean, deviation = (values[segments.triphones] for values in self._statistics)
             phones = equations.normalised_confidence(phones, mean, deviation, self._settings.a)
-            f = self._settings.f_ncm
         words = np.split(phones, edges[1:])[:-1]
         return np.array([equations.word_confidence(word, f) for word in words])
 

@@ -19,14 +19,14 @@ MAX_PHONES = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class TiedStates:
     phones: tuple[str, ...]
     table: Ints  # (triphones, positions): the tied state; those of one phone position are adjacent
-    stay: Floats  # (states,): the probability of the self-loop
+    self_loop: Floats  # (states,): the probability of staying
     prior: Floats  # (states,): the share of frames
 
     @classmethod
-    def untied(cls, phones: Iterable[str], positions: int) -> "Units":
+    def untied(cls, phones: Iterable[str], positions: int) -> "TiedStates":
         """Monophones: one state for each position of each phone, whatever its neighbours."""
         names = tuple(phones)
         centres = np.arange(len(names) ** 3) // len(names) % len(names)
@@ -35,13 +35,17 @@ class Units:
         return cls(names, table, np.full(count, 0.5), np.full(count, 1 / count))
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any]) -> "Units":
-        return cls(
-            tuple(arrays["phones"].tolist()), arrays["table"], arrays["stay"], arrays["prior"]
-        )
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> "TiedStates":
+        phones = tuple(arrays["phones"].tolist())
+        return cls(phones, arrays["table"], arrays["stay"], arrays["prior"])
 
     def to_arrays(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("phones", "table", "stay", "prior")}
+        return {
+            "phones": self.phones,
+            "table": self.table,
+            "stay": self.self_loop,
+            "prior": self.prior,
+        }
 
     @property
     def positions(self) -> int:
@@ -60,9 +64,10 @@ class Units:
         """Where the states of each phone position begin, and then the number of states."""
         size = len(self.phones)
         firsts = self.table.reshape(size, size, size, -1).min(axis=(0, 2)).ravel()
-        return np.append(firsts, len(self.stay)).astype(np.int64)
+        return np.append(firsts, len(self.self_loop)).astype(np.int64)
 
     def triphones(self, pronunciation: Pronunciation) -> list[int]:
+        """Each phone with its two neighbours, as a row of `table`."""
         size = len(self.phones)
         ids = [0, *(self.ids[p] for p in pronunciation.phones), self.ids[pronunciation.following]]
         return [(ids[i] * size + ids[i + 1]) * size + ids[i + 2] for i in range(len(ids) - 2)]

@@ -51,16 +51,22 @@ class NetworkTrainer:
         self._config = config = maker.config
         torch.manual_seed(config.train.seed)
         torch.set_num_threads(max(1, core_count(config.run) - 1))  # one core makes the examples
-        self._network = TorchNetwork(config.network, config.features.bands, len(maker.units.stay))
+        self._network = TorchNetwork(
+            config.network, config.features.bands, len(maker.tying.self_loop)
+        )
         matrices = self._network.matrices()
         others = [p for p in self._network.parameters() if all(p is not m for m in matrices)]
         self._muon = Muon(matrices, _WEIGHT_DECAY)
         self._adam = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.01)
-        self._frames_per_epoch = sum(len(codes) for shard in shards for codes in shard.alignments())
-        table = maker.units.table[:, 0]
-        alignments = (table[codes // POSITIONS] for s in shards for codes in s.alignments())
-        self._bigram = Bigram.learn(alignments, maker.units.prior)
-        self._log_prior = torch.tensor(np.log(maker.units.prior), dtype=torch.float32)
+        self._frames_per_epoch = sum(
+            len(hmm_states) for shard in shards for hmm_states in shard.alignments()
+        )
+        table = maker.tying.table[:, 0]
+        alignments = (
+            table[hmm_states // POSITIONS] for s in shards for hmm_states in s.alignments()
+        )
+        self._bigram = Bigram.learn(alignments, maker.tying.prior)
+        self._log_prior = torch.tensor(np.log(maker.tying.prior), dtype=torch.float32)
 
     def train(self, checkpoint: Path, start: Weights | None) -> Network:
         epochs, done = self._config.network.epochs, 0
@@ -72,7 +78,7 @@ class NetworkTrainer:
             loss = self._train_epoch(epoch)
             save_arrays(checkpoint, self._state() | {"done": epoch + 1})
             log.info("network: epoch %d of %d, cross-entropy %.3f", epoch + 1, epochs, loss)
-        return Network(self._maker.units, self._network.export())
+        return Network(self._maker.tying, self._network.export())
 
     def _epoch(self, epoch: int, shards: int | None = None) -> Iterator[tuple[Tensor, Tensor]]:
         random = np.random.default_rng([self._config.train.seed, epoch])
@@ -82,7 +88,7 @@ class NetworkTrainer:
 
     def _train_epoch(self, epoch: int) -> float:
         settings, losses, seen = self._config.network, [], 0
-        with progress(f"epoch {epoch + 1}", self._frames_per_epoch, "frames") as advance:
+        with progress(f"epoch {epoch + 1}", self._frames_per_epoch) as advance:
             for frames, states in self._epoch(epoch):
                 seen += states.numel()
                 share = (epoch + min(1, seen / self._frames_per_epoch)) / settings.epochs

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kws.acoustic.scorer import Scorer
-from kws.base.types import Floats
+from kws.base.types import Floats, Hit
 from kws.search.graph import START, GraphBuilder
-from kws.search.tokens import NOTE_EXITS, Rules, TokenPasser
+from kws.search.token_passing import TRACE_EXITS, DecoderOptions, TokenPasser
 from kws.text.pronouncing import Slot
 
 
@@ -22,12 +22,12 @@ class Candidate(NamedTuple):
     start: int  # in steps from the start of the segment
     end: int
     ratio: float
-    row: int | None = None  # its place among saved candidates, if it is one
+    saved: Hit | None = None  # if it comes from a hits file and not from the search
 
 
 class KeywordNetwork:
     def __init__(self, scorer: Scorer, phrases: Sequence[Sequence[Slot]]) -> None:
-        builder = GraphBuilder(scorer.units, scorer.scale, share=True)
+        builder = GraphBuilder(scorer.tying, scorer.scale, share=True)
         self.keywords_at: dict[int, list[int]] = {}
         for keyword, slots in enumerate(phrases):
             ends = builder.add_phrase(START, slots)
@@ -40,17 +40,19 @@ class KeywordNetwork:
 class KeywordSearch:
     """Finds candidates in one segment. Each is released `hold` steps after its end."""
 
-    def __init__(self, network: KeywordNetwork, *, beam: float, margin: float, hold: int) -> None:
+    def __init__(self, network: KeywordNetwork, beam: float, margin: float, *, hold: int) -> None:
         self._network, self._hold = network, hold
-        rules = Rules(floor=-max(margin, 0) - beam, note=NOTE_EXITS, exit_floor=-margin)
-        self._passer = TokenPasser(network.graph, rules)
+        options = DecoderOptions(
+            floor=-max(margin, 0) - beam, trace=TRACE_EXITS, exit_floor=-margin
+        )
+        self._passer = TokenPasser(network.graph, options)
         self._pending: dict[int, Candidate] = {}
         self._released_until: dict[int, int] = {}
 
     def push(self, scores: Floats, final: bool) -> Iterator[Candidate]:
         """`scores` is (steps, the network's states), less the filler's."""
-        passage = self._passer.advance(scores, np.zeros(len(scores)))
-        exits = zip(passage.notes.tolist(), passage.note_scores.tolist(), strict=True)
+        output = self._passer.advance(scores, np.zeros(len(scores)))
+        exits = zip(output.trace.tolist(), output.trace_scores.tolist(), strict=True)
         for (last, node, start), ratio in exits:
             for keyword in self._network.keywords_at[node]:
                 yield from self._consider(Candidate(keyword, start, last + 1, ratio))

@@ -13,12 +13,12 @@ from kws.base.types import Floats
 LOOK_AHEAD = 20  # frames
 _DECAY = 1 - 1 / 600  # forgets a speaker in about six seconds
 _LOUDNESS_POWER = 0.3
-_PRIOR_FRAMES = 60.0  # a single word's mean is mostly its phones, so lean on the usual spectrum
+_PRIOR_FRAMES = 60.0  # a single word's mean is mostly its phones, so lean on the prior mean
 _FLOOR = -9.0  # makes digital silence look like a very quiet room
 
 
 @kernel
-def _running_means(frames: Floats, usual: Floats, sums: Floats, weights: Floats) -> Floats:
+def _running_means(frames: Floats, prior_mean: Floats, sums: Floats, weights: Floats) -> Floats:
     """`sums` and `weights` (their sum, and the sum of their squares) carry over between calls."""
     means = np.empty_like(frames)
     bands = frames.shape[1]
@@ -36,25 +36,27 @@ def _running_means(frames: Floats, usual: Floats, sums: Floats, weights: Floats)
         seen = weights[0] ** 2 / weights[1]
         trust = seen / (seen + _PRIOR_FRAMES)
         for band in range(bands):
-            means[t, band] = trust * sums[band] * scale + (1 - trust) * (usual[band] + level)
+            means[t, band] = trust * sums[band] * scale + (1 - trust) * (prior_mean[band] + level)
     return means
 
 
-def usual_spectrum(frames: Floats) -> Floats:
-    """The weighted mean of an utterance's log energies, less their level."""
+def mean_spectrum(frames: Floats) -> Floats:
+    """(frames, bands) of log energies to their weighted mean (bands,), less its level."""
     mean = np.average(frames, axis=0, weights=np.exp(_LOUDNESS_POWER * frames.max(axis=1)))
     return np.asarray(mean - mean.mean(), np.float32)
 
 
 class Normaliser:
-    def __init__(self, usual: Floats) -> None:
-        self._usual = usual
-        self._sums, self._weights = np.zeros(len(usual)), np.zeros(2)
+    """Log energies (frames, bands) in and out. `prior_mean` is a typical `mean_spectrum`."""
+
+    def __init__(self, prior_mean: Floats) -> None:
+        self._prior_mean = prior_mean
+        self._sums, self._weights = np.zeros(len(prior_mean)), np.zeros(2)
         self._frames = Windowed(lambda rows: rows[:-LOOK_AHEAD], 0, LOOK_AHEAD)
         self._means = Windowed(lambda rows: rows[LOOK_AHEAD:], 0, LOOK_AHEAD)
 
     def push(self, frames: Floats, final: bool = False) -> Floats:
-        means = _running_means(frames, self._usual, self._sums, self._weights)
+        means = _running_means(frames, self._prior_mean, self._sums, self._weights)
         centred = self._frames.push(frames, final) - self._means.push(means, final)
         return np.maximum(centred, _FLOOR, out=centred)
 

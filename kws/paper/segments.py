@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kws.acoustic.gmm import POSITIONS, Gmm, log_densities
-from kws.acoustic.units import PAUSES
+from kws.acoustic.tied_states import PAUSES
 from kws.base.types import Floats, Ints
+from kws.confidence.candidates import AlignedCandidate
 from kws.search.alignment import phone_edges
 from kws.search.graph import START, GraphBuilder
-from kws.search.tokens import AT_START, Rules, TokenPasser
+from kws.search.token_passing import AT_START, DecoderOptions, TokenPasser
 from kws.text.lexicon import Pronunciation
 
 
@@ -33,13 +34,13 @@ class _PhoneModels:
     """Some monophone HMMs side by side."""
 
     def __init__(self, monophones: Gmm, phones: Ints) -> None:
-        builder = GraphBuilder(monophones.units, scale=1)
-        names = monophones.units.speech_phones
+        builder = GraphBuilder(monophones.tying, scale=1)
+        names = monophones.tying.speech_phones
         self._lasts = [builder.add_phones(START, Pronunciation((names[p],)))[-1] for p in phones]
         builder.finish(tuple(self._lasts))
         graph, states = builder.build().compacted()
         self._coefficients = monophones.coefficients.take(states, axis=1)
-        self._passer = TokenPasser(graph, Rules())
+        self._passer = TokenPasser(graph, DecoderOptions())
 
     def log_likelihoods(self, points: Floats) -> Floats:
         self._passer.reset().advance(log_densities(points, self._coefficients), AT_START)
@@ -50,18 +51,18 @@ class SegmentScorer:
     """Scores only the anti-phones in `sets`, which is where a small set saves time."""
 
     def __init__(self, gmm: Gmm, monophones: Gmm, sets: Sequence[Ints] | None = None) -> None:
-        count = len(gmm.units.speech_phones)
+        count = len(gmm.tying.speech_phones)
         self._gmm, self._monophones = gmm, monophones
         self._sets = [np.arange(count)] * count if sets is None else sets
         self._models: dict[bytes, _PhoneModels] = {}
 
-    def score(self, points: Floats, codes: Ints) -> Segments:
-        """For each phone that is not a pause, from an alignment's codes."""
-        edges = phone_edges(codes, POSITIONS)
-        triphones = codes[edges[:-1]] // POSITIONS
-        phones = self._gmm.units.split(triphones)[1] - len(PAUSES)
+    def score(self, points: Floats, hmm_states: Ints) -> Segments:
+        """For each phone that is not a pause, from (frames, dimensions) and their alignment."""
+        edges = phone_edges(hmm_states, POSITIONS)
+        triphones = hmm_states[edges[:-1]] // POSITIONS
+        phones = self._gmm.tying.split(triphones)[1] - len(PAUSES)
         spoken = np.flatnonzero(phones >= 0)
-        own = np.add.reduceat(self._along_path(points, codes), edges[:-1]) / np.diff(edges)
+        own = np.add.reduceat(self._along_path(points, hmm_states), edges[:-1]) / np.diff(edges)
         anti = np.full((len(spoken), len(self._sets)), np.nan, np.float32)
         for row, i in enumerate(spoken):
             chosen, segment = self._sets[phones[i]], points[edges[i] : edges[i + 1]]
@@ -70,10 +71,13 @@ class SegmentScorer:
             anti[row, chosen] = self._models[key].log_likelihoods(segment) / len(segment)
         return Segments(triphones[spoken].astype(np.int32), own[spoken].astype(np.float32), anti)
 
-    def _along_path(self, points: Floats, codes: Ints) -> Floats:
-        states = self._gmm.units.table.ravel()[codes]
+    def score_candidate(self, candidate: AlignedCandidate) -> Segments:
+        return self.score(candidate.embedding[candidate.span], candidate.alignment.hmm_states)
+
+    def _along_path(self, points: Floats, hmm_states: Ints) -> Floats:
+        states = self._gmm.tying.table.ravel()[hmm_states]
         distinct, columns = np.unique(states, return_inverse=True)
         densities = log_densities(points, self._gmm.coefficients.take(distinct, axis=1))
-        stay = self._gmm.units.stay[states]
-        moves = np.where(np.diff(codes, append=-1) == 0, stay, 1 - stay)
-        return np.asarray(densities[np.arange(len(codes)), columns] + np.log(moves))
+        self_loop = self._gmm.tying.self_loop[states]
+        moves = np.where(np.diff(hmm_states, append=-1) == 0, self_loop, 1 - self_loop)
+        return np.asarray(densities[np.arange(len(hmm_states)), columns] + np.log(moves))

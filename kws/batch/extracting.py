@@ -9,16 +9,16 @@ import numpy as np
 from numpy.lib import format as npy
 
 from kws.audio.features import Mfcc
-from kws.audio.frontend import FrontEnd, TwinSilencer, with_final
+from kws.audio.frontend import DuplicateChannelFilter, FrontEnd, with_final
 from kws.audio.reading import Source, read_blocks
 from kws.base.errors import AudioError, KwsError
 from kws.base.files import replacing
 from kws.base.settings import Config
 from kws.base.types import FRAME_RATE, Floats
-from kws.base.workers import Workers, progress
+from kws.base.workers import run_in_workers
+from kws.batch.inputs import Task
 from kws.formats.folders import file_names
 from kws.formats.writing import tsv_text
-from kws.spotting.inputs import Task
 
 
 def _segments(config: Config, source: Source) -> Iterator[tuple[int, int, int]]:
@@ -27,12 +27,10 @@ def _segments(config: Config, source: Source) -> Iterator[tuple[int, int, int]]:
     starts: dict[int, int] = {}
     for samples, final in with_final(read_blocks(source)):
         if not front_ends:
-            flat, twins = (
-                np.zeros(config.features.bands, np.float32),
-                TwinSilencer(samples.shape[1]),
-            )
+            flat = np.zeros(config.features.bands, np.float32)
+            duplicates = DuplicateChannelFilter(samples.shape[1])
             front_ends = [FrontEnd(config.features, config.vad, flat) for _ in samples.T]
-        for channel, column in enumerate(twins.push(samples).T):
+        for channel, column in enumerate(duplicates.push(samples).T):
             for chunk in front_ends[channel].push(column, final):
                 starts.setdefault(channel, chunk.start)
                 if chunk.final:
@@ -42,7 +40,7 @@ def _segments(config: Config, source: Source) -> Iterator[tuple[int, int, int]]:
 def _segment_lines(config: Config, task: Task) -> tuple[list[str], list[str]]:
     segments, failures = [], []
     try:
-        for segment in _segments(config, task.recording.source):
+        for segment in _segments(config, task.source):
             segments.append(segment)
     except AudioError as error:
         failures.append(str(error))
@@ -57,10 +55,9 @@ def write_segments(tasks: Sequence[Task], config: Config, file: IO[str]) -> list
     """Returns the failures."""
     failures = []
     file.write("recording\tchannel\tstart\tend\n")
-    with Workers(config.run) as workers:
-        for lines, failed in workers.map(partial(_segment_lines, config), tasks):
-            file.writelines(lines)
-            failures += failed
+    for lines, failed in run_in_workers(partial(_segment_lines, config), tasks, config.run, "vad"):
+        file.writelines(lines)
+        failures += failed
     return failures
 
 
@@ -101,10 +98,6 @@ def write_features(tasks: Sequence[Task], config: Config, output: Path) -> list[
         paths = [output / f"{name}.npy" for name in names]
     elif len(paths := [output]) != len(tasks):
         raise KwsError(f"{output}: holds one recording, not {len(tasks)}; name a folder")
-    jobs = [(task.recording.source, path) for task, path in zip(tasks, paths, strict=True)]
-    failures = []
-    with Workers(config.run) as workers, progress("features", len(jobs), "files") as advance:
-        for failed in workers.map(partial(_write_array, config), jobs):
-            failures += failed
-            advance(1)
-    return failures
+    jobs = [(task.source, path) for task, path in zip(tasks, paths, strict=True)]
+    results = run_in_workers(partial(_write_array, config), jobs, config.run, "features")
+    return [failure for failures in results for failure in failures]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kws.acoustic.gmm import POSITIONS, Gmm, Mixtures
-from kws.acoustic.units import Units
+from kws.acoustic.tied_states import TiedStates
 from kws.audio.features import SPLICE, cepstral_matrix, delta_matrix
 from kws.base.errors import KwsError
 from kws.base.files import load_arrays, save_arrays
@@ -49,10 +49,10 @@ class GmmTrainer:
     def train(self, phones: Sequence[str]) -> Gmm:
         """Tied triphones. The shards are left with alignments close to the final model's."""
         projection = delta_matrix(self.config.features)
-        units = Units.untied(phones, POSITIONS)
-        shape = (len(units.stay), 1, projection.shape[1])
+        tying = TiedStates.untied(phones, POSITIONS)
+        shape = (len(tying.self_loop), 1, projection.shape[1])
         blank = Gmm(
-            units, projection, Mixtures(np.ones(shape[:2]), np.zeros(shape), np.ones(shape))
+            tying, projection, Mixtures(np.ones(shape[:2]), np.zeros(shape), np.ones(shape))
         )
         monophones = self._run("monophones", blank, self._monophone_passes())
         triphones = self._run("triphones", monophones, self._triphone_passes())
@@ -99,7 +99,7 @@ class GmmTrainer:
             arrays = load_arrays(checkpoint)
             gmm, done = Gmm.from_arrays(arrays), int(arrays["done"])
         log.info("%s: %d passes%s", stage, len(passes), f", {done} done before" if done else "")
-        with progress(stage, len(passes) - done, "passes") as advance:
+        with progress(stage, len(passes) - done) as advance:
             for number, run_pass in enumerate(passes[done:], done + 1):
                 gmm = run_pass(gmm)
                 save_arrays(checkpoint, gmm.to_arrays() | {"done": number})
@@ -128,15 +128,15 @@ class GmmTrainer:
         log.debug(
             "log likelihood %.3f over %d frames", sums.log_likelihood / frames.sum(), frames.sum()
         )
-        stay = np.clip(1 - (sums.visits + 1) / (frames + 2), 0.05, 0.95)
-        units = replace(gmm.units, stay=stay, prior=(frames + 1) / (frames + 1).sum())
+        self_loop = np.clip(1 - (sums.visits + 1) / (frames + 2), 0.05, 0.95)
+        tying = replace(gmm.tying, self_loop=self_loop, prior=(frames + 1) / (frames + 1).sum())
         estimated = mixtures.split(mixtures.estimate(sums.moments), frames, components)
-        return Gmm(units, gmm.projection, estimated)
+        return Gmm(tying, gmm.projection, estimated)
 
     def _tie(self, gmm: Gmm, states: int) -> Gmm:
         sums, fewest = self.context_sums(gmm.projection), self.config.train.frames_per_state
-        units, moments = tie(gmm.units, sums, states=states, fewest_frames=fewest)
-        return Gmm(units, gmm.projection, mixtures.estimate(moments[:, None]))
+        tying, moments = tie(gmm.tying, sums, states=states, fewest_frames=fewest)
+        return Gmm(tying, gmm.projection, mixtures.estimate(moments[:, None]))
 
     def _transform(self, gmm: Gmm) -> Gmm:
         def scatter(projection: Floats, by_state: bool) -> ScatterSums:

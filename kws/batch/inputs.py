@@ -9,11 +9,10 @@ from pathlib import Path
 from kws.audio.reading import STANDARD_INPUT, Source
 from kws.base.errors import KwsError
 from kws.base.files import file_stamp
-from kws.base.types import SAMPLE_RATE
-from kws.corpus.finding import read_corpus
+from kws.base.types import SAMPLE_RATE, Hit
+from kws.batch import index
+from kws.corpus.discovery import read_corpus
 from kws.corpus.records import Recording, recordings_of
-from kws.formats.hits import Hit
-from kws.spotting import index
 
 log = logging.getLogger(__name__)
 
@@ -33,15 +32,18 @@ class Task:
         """A measure of the work: bytes of audio."""
         return self.stamp[0] if self.stamp else 2 * SAMPLE_RATE
 
+    @property
+    def source(self) -> Source:
+        return self.recording.source
+
     def absolute(self) -> "Task":
-        recording = replace(self.recording, source=self.recording.source.absolute())
+        recording = replace(self.recording, source=self.source.absolute())
         return replace(self, recording=recording)
 
 
 def task_for(recording: Recording) -> Task:
-    return Task(
-        recording, file_stamp(recording.source.location) if recording.source.is_file else []
-    )
+    source = recording.source
+    return Task(recording, file_stamp(source.location) if source.is_file else [])
 
 
 def _indexed_tasks(folder: Path) -> Iterator[Task]:
@@ -55,12 +57,8 @@ def _indexed_tasks(folder: Path) -> Iterator[Task]:
             yield replace(task, stamp=entry.stamp, stored=(folder, entry))
 
 
-def gather(
-    inputs: Sequence[str],
-    *,
-    index_card: index.IndexCard | None = None,
-    allow_commands: bool = False,
-    raw_rate: int = SAMPLE_RATE,
+def resolve_inputs(
+    inputs: Sequence[str], *, allow_commands: bool = False, raw_rate: int = SAMPLE_RATE
 ) -> tuple[list[Task], list[str]]:
     """The tasks, and a message for each part of the inputs that cannot be used."""
     tasks: dict[str, Task] = {}
@@ -69,9 +67,6 @@ def gather(
         if name == STANDARD_INPUT:
             found = [task_for(Recording(name, Source(name, raw_rate=raw_rate)))]
         elif index.is_index(Path(name)):
-            if index_card is None:
-                raise KwsError(f"{name}: is an index, and this command needs audio")
-            index.check_card(Path(name), index_card)
             found = list(_indexed_tasks(Path(name).absolute()))
         else:
             corpus = read_corpus(Path(name), allow_commands=allow_commands)
@@ -89,12 +84,13 @@ def gather(
 
 def _as_given(recording: Recording, given: str) -> Recording:
     """Put back the "./" that path arithmetic drops."""
-    is_path = recording.name == recording.source.location
-    return (
-        replace(recording, name=f"./{recording.name}")
-        if is_path and given[:2] == "./"
-        else recording
-    )
+    is_path = recording.name == recording.source.location and given.startswith("./")
+    return replace(recording, name=f"./{recording.name}") if is_path else recording
+
+
+def require_audio(tasks: Sequence[Task]) -> None:
+    for folder in (task.stored[0] for task in tasks if task.stored):
+        raise KwsError(f"{folder}: is an index, and this command needs audio")
 
 
 def bundles(tasks: Sequence[Task]) -> list[list[Task]]:

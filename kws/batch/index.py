@@ -1,4 +1,4 @@
-"""The index folder: a card, a catalogue, and each recording's evidence in eight bits a number."""
+"""The index folder: a card, a catalogue, and each recording's encoded speech in eight bits."""
 
 import hashlib
 import zlib
@@ -15,7 +15,7 @@ from kws.base.journal import read_records
 from kws.base.settings import Config, Vad
 from kws.base.types import Seconds
 from kws.model.folder import Model
-from kws.spotting.listening import Evidence, scorer_name
+from kws.spotting.acoustic_stream import EncodedChunk
 
 FORMAT = 1
 CARD, CATALOGUE = "index.yaml", "catalogue.jsonl"
@@ -48,7 +48,7 @@ def is_index(path: Path) -> bool:
 
 
 def card_for(model: Model, config: Config) -> IndexCard:
-    scorer = scorer_name(model, config)
+    scorer = model.scorer_name(config)
     return IndexCard(scorer=scorer, weights=model.card.scorers.get(scorer, ""), vad=config.vad)
 
 
@@ -61,7 +61,7 @@ def check_card(folder: Path, wanted: IndexCard) -> None:
         raise KwsError(f"{folder / CARD}: damaged ({error}); index again") from error
     if card.scorer != wanted.scorer:
         raise KwsError(
-            f"{folder}: holds evidence for the {card.scorer}, and this needs the {wanted.scorer}; "
+            f"{folder}: was made for the {card.scorer}, and this needs the {wanted.scorer}; "
             f"search the audio, or make an index with --set search.scorer={wanted.scorer}"
         )
     if card.weights != wanted.weights:
@@ -90,7 +90,7 @@ def read_catalogue(folder: Path) -> list[Entry]:
     return list({entry.name: entry for entry in entries}.values())
 
 
-def evidence_path(folder: Path, name: str) -> Path:
+def steps_path(folder: Path, name: str) -> Path:
     digest = hashlib.sha256(name.encode(errors="surrogateescape")).hexdigest()
     return folder / f"{digest[:2]}/{digest[2:24]}.steps"
 
@@ -100,7 +100,7 @@ def _row_type(width: int) -> np.dtype[np.void]:
     return np.dtype([*fields, ("scale", "<f2"), ("embedding", "i1", (width,))])
 
 
-def write_evidence(path: Path, stream: Iterable[Evidence], stride: int) -> tuple[int, int]:
+def write_chunks(path: Path, stream: Iterable[EncodedChunk], stride: int) -> tuple[int, int]:
     """One row for each step. Returns the embedding's width and the file's checksum."""
     width = checksum = 0
     with replacing(path) as scratch, scratch.open("wb") as file:
@@ -134,20 +134,20 @@ def _read_checked(path: Path, entry: Entry) -> Iterator[bytes]:
 
 def is_intact(folder: Path, entry: Entry) -> bool:
     try:
-        next(_read_checked(evidence_path(folder, entry.name), entry), None)
+        next(_read_checked(steps_path(folder, entry.name), entry), None)
     except AudioError:
         return False
     return True
 
 
-def read_evidence(folder: Path, entry: Entry) -> Iterator[Evidence]:
-    for data in _read_checked(evidence_path(folder, entry.name), entry):
+def read_chunks(folder: Path, entry: Entry) -> Iterator[EncodedChunk]:
+    for data in _read_checked(steps_path(folder, entry.name), entry):
         rows = np.frombuffer(data, _row_type(entry.width))
         embedding = rows["embedding"] * rows["scale"].astype(np.float32)[:, None]
         channel, start, filler, final = (rows[n] for n in ("channel", "start", "filler", "final"))
         cuts = (np.flatnonzero(final[:-1] | (channel[1:] != channel[:-1])) + 1).tolist()
         for a, b in zip([0, *cuts], [*cuts, len(rows)], strict=True):
-            yield Evidence(
+            yield EncodedChunk(
                 int(channel[a]), int(start[a]), embedding[a:b], filler[a:b], final[b - 1]
             )
     if entry.failure:

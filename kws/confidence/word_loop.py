@@ -9,33 +9,55 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kws.acoustic.scorer import Scorer
-from kws.acoustic.units import PAUSES, Units
+from kws.acoustic.tied_states import PAUSES, TiedStates
 from kws.base.types import Floats, Ints, seconds_to_frames
+from kws.confidence.candidates import AlignedCandidate
 from kws.search.graph import START, Graph, GraphBuilder
-from kws.search.tokens import AT_START, Rules, TokenPasser
+from kws.search.token_passing import AT_START, DecoderOptions, TokenPasser
 from kws.text.lexicon import BOUNDARY, Pronunciation
 from kws.text.pronouncing import Word
 
 _PAUSE_WEIGHT = -0.7
 _SLACK_SECONDS = 0.15  # how far the keyword's edges may move
-_CROWD = 330  # live tokens; in noise the beam alone would keep tens of thousands
+_MAX_ACTIVE = 330  # live tokens; in noise the beam alone would keep tens of thousands
+_LARGEST_LOG_ODDS = 30.0  # the beam may leave one side with no path at all
+_LOWEST_PRIOR = 2e-5
+_PHRASE_BONUS = 5.0  # for each word after the first
+_WORD_FILLER_MARGIN = 0.7  # a keyword at half the odds of other words is still a candidate
+
+
+class KeywordPrior(NamedTuple):
+    """A keyword is likelier than its words' unigram priors say.
+
+    Whoever searches for a word expects to hear it now and then, so each prior has a floor; and
+    words that are searched for together go together. Calibration learns how much both matter.
+    """
+
+    total: float  # the sum of the words' log priors
+    words: int
+
+    @classmethod
+    def of(cls, candidate: AlignedCandidate) -> "KeywordPrior":
+        words = [word.text for word, _, _ in candidate.alignment.word_spans()]
+        known = (candidate.query.log_priors.get(word, -math.inf) for word in words)
+        return cls(sum(math.log(math.exp(each) + _LOWEST_PRIOR) for each in known), len(words))
 
 
 @dataclass(frozen=True, eq=False)
-class Vocabulary:
+class LexicalTree:
     """The competing words as a prefix tree of one scorer's states."""
 
     graph: Graph
 
     @classmethod
-    def of(cls, scorer: Scorer, words: Sequence[tuple[Word, float]]) -> "Vocabulary":
+    def of(cls, scorer: Scorer, words: Sequence[tuple[Word, float]]) -> "LexicalTree":
         """From words with their log priors."""
-        builder = GraphBuilder(scorer.units, scorer.scale, share=True)
+        builder = GraphBuilder(scorer.tying, scorer.scale, share=True)
         pauses = [(Word(pause, [Pronunciation((pause,))]), _PAUSE_WEIGHT) for pause in PAUSES]
         for word, log_prior in [*pauses, *words]:
             for pronunciation in word.pronunciations:
@@ -43,7 +65,7 @@ class Vocabulary:
         return cls(builder.build(look_ahead=True))
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any]) -> "Vocabulary":
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> "LexicalTree":
         counts, targets = arrays["arc_counts"], arrays["arc_jumps"].cumsum(dtype=np.int32)
         graph = Graph(
             np.append(0, counts).cumsum(dtype=np.int32),
@@ -69,9 +91,9 @@ class Vocabulary:
     def _is_exit(self) -> Any:
         return np.isfinite(self.graph.exit_weight)
 
-    def last_node(self, units: Units, pronunciation: Pronunciation) -> int | None:
+    def last_node(self, tying: TiedStates, pronunciation: Pronunciation) -> int | None:
         """Where a word ends or, for a stem, where the words that continue it go through."""
-        states = units.table[units.triphones(pronunciation)].ravel()
+        states = tying.table[tying.triphones(pronunciation)].ravel()
         node = len(self.graph.exit_weight)
         for left, state in zip(range(len(states), 0, -1), states, strict=True):
             arcs = slice(self.graph.first_arc[node], self.graph.first_arc[node + 1])
@@ -84,14 +106,30 @@ class Vocabulary:
         return node
 
 
-class Contest:
-    def __init__(self, scorer: Scorer, vocabulary: Vocabulary, beam: float) -> None:
-        self._units, self._vocabulary = scorer.units, vocabulary
-        self._words = TokenPasser(vocabulary.graph, Rules(beam, crowd=_CROWD, loop=True))
+class WordLoopVerifier:
+    def __init__(self, scorer: Scorer, tree: LexicalTree, beam: float) -> None:
+        self._tying, self._tree = scorer.tying, tree
+        self._words = TokenPasser(
+            tree.graph, DecoderOptions(beam, max_active=_MAX_ACTIVE, loop=True)
+        )
         self._slack = math.ceil(seconds_to_frames(_SLACK_SECONDS) / scorer.stride)
         self._nodes: dict[tuple[Pronunciation, ...], Ints] = {}
 
-    def lead(
+    def log_odds(self, candidate: AlignedCandidate) -> float:
+        """Of the keyword against the best words without it, priors included."""
+        query, scores, offset = candidate.query, candidate.scores, candidate.span.start
+        spans = [(w, offset + a, offset + b) for w, a, b in candidate.alignment.word_spans()]
+        own_scores = scores[:, query.aligner.states]
+        ratio = self.log_ratio(scores, query.passer, own_scores, spans, at_end=candidate.at_end)
+        log_odds = ratio + KeywordPrior.of(candidate).total
+        return min(max(log_odds, -_LARGEST_LOG_ODDS), _LARGEST_LOG_ODDS)
+
+    def beats_word_fillers(self, candidate: AlignedCandidate) -> bool:
+        """A plain yes or no for the paper's measures, which have no calibration."""
+        margin = _WORD_FILLER_MARGIN + _PHRASE_BONUS * (len(candidate.query.slots) - 1)
+        return self.log_odds(candidate) > -margin
+
+    def log_ratio(
         self,
         scores: Floats,
         keyword: TokenPasser,
@@ -102,11 +140,11 @@ class Contest:
     ) -> float:
         """By how much the keyword, with no prior of its own, beats the best words without it.
 
-        A phrase is as sure as its least sure word. `spans` place its words in `scores`, and
-        `at_end` says that the speech stops there, so that no word may be left unfinished.
+        A phrase is as sure as its least sure word. `spans` place its words in `scores`, which is
+        (steps, states). With `at_end` the speech stops there, so no word may be left unfinished.
         """
         first, last = max(0, spans[0][1] - self._slack), spans[-1][2] + self._slack
-        leads = []
+        ratios = []
         for word, start, end in spans:
             barred = self._barred_nodes(word)
             until = end + max(self._slack, (end - start) // 2)
@@ -120,12 +158,12 @@ class Contest:
             through = exits[-1] if at_end and len(exits) else self._words.best_score()
             if last >= len(scores):
                 through = max(through, ends[-1])
-            leads.append(through - without if through > -np.inf else -np.inf)
-        return float(min(leads))
+            ratios.append(through - without if through > -np.inf else -np.inf)
+        return float(min(ratios))
 
     def _barred_nodes(self, word: Word) -> Ints:
         """Homophones share these nodes, so they are barred too: nothing could tell them apart."""
         if (key := tuple(word.pronunciations)) not in self._nodes:
-            nodes = (self._vocabulary.last_node(self._units, each) for each in key)
+            nodes = (self._tree.last_node(self._tying, each) for each in key)
             self._nodes[key] = np.array([node for node in nodes if node is not None], np.int32)
         return self._nodes[key]

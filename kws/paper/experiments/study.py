@@ -12,20 +12,19 @@ import numpy as np
 from kws.base.config import configured
 from kws.base.errors import KwsError, raise_faults
 from kws.base.files import write_text
-from kws.base.settings import Config
-from kws.confidence.paper import PAPER_MEASURES
+from kws.base.settings import MEASURES, Config
+from kws.batch.inputs import resolve_inputs, task_for
 from kws.corpus.checking import pronounce_transcripts
-from kws.corpus.finding import read_corpus
+from kws.corpus.discovery import read_corpus
 from kws.corpus.records import recordings_of
 from kws.evaluation.display import table
 from kws.evaluation.metrics import bootstrap_mdr, sweep
 from kws.evaluation.plots import plot_det
 from kws.evaluation.trials import Trials
-from kws.experiments import figures
-from kws.experiments.candidates import Candidates
 from kws.formats.references import read_reference, transcripts_of
 from kws.model.folder import Model
-from kws.spotting.inputs import gather, task_for
+from kws.paper.experiments import figures
+from kws.paper.experiments.rescoring import Candidates
 from kws.text.keywords import Keyword, distinct_keywords, read_keywords
 from kws.training.calibrating import choose_keywords
 
@@ -33,7 +32,7 @@ log = logging.getLogger(__name__)
 
 _COUNTS = (1, 2, 3, 5, 7, 10, 15, 20, 30)
 _DISTANCE_QUANTILES = (0.03, 0.06, 0.12, 0.25, 0.5, 0.75, 1)
-_WEIGHTS = {"rlj": ("f_cm", (-5, -10, -20, -50)), "ncm": ("f_ncm", (-0.5, -1, -2))}
+_WEIGHTS = {"f_cm": (-5, -10, -20, -50), "f_ncm": (-0.5, -1, -2)}
 _PAPER_TABLE_1 = {3: 1.43, 5: 2.13, 9: 3.88, 18: 7.04, 36: 12.12, 72: 20.37, 154: 35.24}
 _PAPER_FIGURE_2 = {
     "rlj": "0.45 FA/KW/HR at 22% (implied)",
@@ -73,16 +72,15 @@ def repeat_paper(
     output: Path,
 ) -> None:
     config = configured(config, {"confidence.measure": "rlj", "search.word_fillers": False})
-    tasks, faults = gather([str(test)])
+    tasks, faults = resolve_inputs([str(test)])
     raise_faults(faults)
-    listed, said = distinct_keywords(read_keywords(keywords)), read_reference(reference).said
+    listed, words = distinct_keywords(read_keywords(keywords)), read_reference(reference).words
     log.info("searching the held-out speakers, then the test set")
     held_out = _held_out(model, config, train)
-    study = _Study(model, config, held_out, Candidates(model, config, tasks, listed, said), rate)
+    study = _Study(model, config, held_out, Candidates(model, config, tasks, listed, words), rate)
     log.info("rescoring")
-    write_text(
-        output / "results.md", "\n\n".join(study.sections(test.resolve().name, output)) + "\n"
-    )
+    sections = study.sections(test.resolve().name, output)
+    write_text(output / "results.md", "\n\n".join(sections) + "\n")
 
 
 @dataclass
@@ -94,7 +92,7 @@ class _Study:
     rate: float
 
     def sections(self, name: str, output: Path) -> list[str]:
-        tuned = {measure: self._tuned(measure) for measure in PAPER_MEASURES}
+        tuned = {measure: self._tuned(measure) for measure in _PAPER_FIGURE_2}
         trials = {measure: self.test.rescored(config) for measure, config in tuned.items()}
         first, best = trials["rlj"], tuned["rlj-bms"]
         plot_det(output / "figure-2.png", {m: sweep(each) for m, each in trials.items()}, name)
@@ -119,8 +117,8 @@ class _Study:
         ]
 
     def _tuned(self, measure: str) -> Config:
-        weight, values = _WEIGHTS[measure[:3]]
-        counts = _COUNTS if measure.endswith("-bms") else [self.config.bms.count]
+        weight = MEASURES[measure].weight
+        counts = _COUNTS if MEASURES[measure].uses_bms else [self.config.bms.count]
         base = configured(self.config, {"confidence.measure": measure, "bms.threshold": 0})
 
         def misses(config: Config) -> float:
@@ -128,7 +126,8 @@ class _Study:
             curve = sweep(self.held_out.rescored(config))
             return sum(curve.at_rate(self.rate * factor).mdr for factor in (0.5, 1, 2))
 
-        options = ({f"confidence.{weight}": f, "bms.count": k} for f, k in product(values, counts))
+        pairs = product(_WEIGHTS[weight], counts)
+        options = ({f"confidence.{weight}": f, "bms.count": k} for f, k in pairs)
         return min((configured(base, option) for option in options), key=misses)
 
     def _estimate(self, trials: Trials, against: Trials | None = None) -> figures.Estimate:
@@ -141,8 +140,8 @@ class _Study:
 
     def _measures_table(self, tuned: Mapping[str, Config], trials: Mapping[str, Trials]) -> str:
         def row(measure: str, config: Config) -> list[object]:
-            f = getattr(config.confidence, _WEIGHTS[measure[:3]][0])
-            size = config.bms.count if measure.endswith("-bms") else "all"
+            f = getattr(config.confidence, MEASURES[measure].weight)
+            size = config.bms.count if MEASURES[measure].uses_bms else "all"
             strict = self.test.rescored(configured(config, {"search.word_fillers": True}))
             estimates = self._estimate(trials[measure]), self._estimate(strict)
             return [measure, f"{f:g}", size, *estimates, _PAPER_FIGURE_2[measure]]
@@ -171,9 +170,8 @@ class _Study:
         for threshold, estimate, paper in zip(
             thresholds, series, _PAPER_TABLE_1.items(), strict=True
         ):
-            sets = self.model.anti_phones.sets(
-                configured(best, {"bms.threshold": threshold}).bms, 0
-            )
+            within = configured(best, {"bms.threshold": threshold}).bms
+            sets = self.model.anti_phones.sets(within, 0)
             rows.append([threshold, f"{np.mean(list(map(len, sets))):.2f}", estimate, *paper])
         header = ["threshold", "mean set size", "MDR %", "the paper's threshold", "and set size"]
         return [

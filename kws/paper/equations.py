@@ -16,8 +16,7 @@ def mean_log_likelihood(anti_phones: Floats) -> Floats:
 
 def log_mean_exp(anti_phones: Floats) -> Floats:
     """Equation (9), over the last axis."""
-    best = anti_phones.max(axis=-1)
-    return np.asarray(best + np.log(np.exp(anti_phones - best[..., None]).mean(axis=-1)))
+    return np.asarray(np.logaddexp.reduce(anti_phones, axis=-1) - np.log(anti_phones.shape[-1]))
 
 
 def phone_confidence(own: Floats, anti: Floats) -> Floats:

@@ -5,22 +5,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kws.audio.normalising import LOOK_AHEAD
+from kws.audio.cmn import LOOK_AHEAD
 from kws.audio.windows import Windowed, windows
 from kws.base.settings import Vad
-from kws.base.types import Floats, seconds_to_frames
+from kws.base.types import FRAME_RATE, Floats, Seconds, seconds_to_frames
 
 _SMOOTHING = 5  # frames
 _FALL = 10  # frames
 _DECIBELS = 10 / np.log(10)
 
 
-class Chunk(NamedTuple):
+class SpeechChunk(NamedTuple):
     """Consecutive frames of one speech segment. `final` marks the segment's last chunk."""
 
     start: int  # in frames of the original file
-    rows: Floats
+    rows: Floats  # (frames, bands)
     final: bool
+
+
+def longest_bridged_pause(settings: Vad) -> Seconds:
+    """A longer one ends the segment. It is the limit inside a phrase in noise as well."""
+    return settings.hangover + (_FALL + LOOK_AHEAD) / FRAME_RATE
 
 
 class Endpointer:
@@ -38,7 +43,7 @@ class Endpointer:
         self._position = 0
         self._in_speech = False
 
-    def push(self, log_mel: Floats, rows: Floats, final: bool) -> Iterator[Chunk]:
+    def push(self, log_mel: Floats, rows: Floats, final: bool) -> Iterator[SpeechChunk]:
         """Decide from `log_mel` which of `rows` to keep; they lag by the look-ahead."""
         level = self._smooth.push(log_mel.mean(axis=1), final)
         speech = self._widen.push(self._active.push(level, final), final)
@@ -46,10 +51,10 @@ class Endpointer:
         start = 0
         for edge in edges:
             if self._in_speech:
-                yield Chunk(self._position + start, rows[start:edge], True)
+                yield SpeechChunk(self._position + start, rows[start:edge], True)
             start, self._in_speech = edge, not self._in_speech
         if self._in_speech and (final or start < len(rows)):
-            yield Chunk(self._position + start, rows[start:], final)
+            yield SpeechChunk(self._position + start, rows[start:], final)
         self._position += len(rows)
 
     def _activity(self, levels: Floats) -> Floats:

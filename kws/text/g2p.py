@@ -48,7 +48,7 @@ def _letters(word: str) -> str:
     return unicodedata.normalize("NFD", word)
 
 
-class Guesser:
+class G2P:
     def __init__(self, letters: Any, sounds: Any, sequence: Ints) -> None:
         """`letters` and `sounds` describe each graphone; `sequence` is every word in turn."""
         self.arrays = {"letters": letters, "sounds": sounds, "sequence": sequence}
@@ -57,7 +57,7 @@ class Guesser:
         self._order = min(7, 63 // self._bits)
 
     @classmethod
-    def learn(cls, entries: Iterable[tuple[str, Phones]]) -> "Guesser":
+    def learn(cls, entries: Iterable[tuple[str, Phones]]) -> "G2P":
         pairs = [(_letters(word), phones) for word, phones in entries]
         pairs = [(w, p) for w, p in pairs if len(p) <= 2 * len(w) <= 2 * _MAX_LETTERS]
         alphabet = sorted({letter for word, _ in pairs for letter in word})
