@@ -44,7 +44,7 @@ def by_competing_words_alone(condition: Condition) -> Trials:
         reader = TaskReader(setup, task)
         for each in CandidateStream(setup, task.recording.name).search(reader):
             hits.append(each.hit._replace(score=setup.verifier.log_odds(each)))
-        seconds += reader.searched().seconds
+        seconds += reader.searched.seconds
     words = read_reference(condition.reference).words
     return compare(HitTable.of(hits), words, keywords, language="en", seconds=seconds).trials
 

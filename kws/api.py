@@ -1,6 +1,6 @@
 """The Python interface. Settings are those of the YAML files, by dotted key."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kws.audio.decoding import block_length
-from kws.audio.frontend import with_final
-from kws.audio.reading import Resampler, Source, read_blocks
+from kws.audio.blocks import Block
+from kws.audio.reading import Source, in_blocks, read_blocks
 from kws.base.config import configured
 from kws.base.errors import KwsError
+from kws.base.files import printable
 from kws.base.settings import Config
-from kws.base.types import Floats, Hit
+from kws.base.types import SAMPLE_RATE, Hit
 from kws.evaluation.comparing import compare_files
 from kws.evaluation.metrics import Scores, summarise
 from kws.formats.hits import in_time_order
 from kws.model.folder import Model
 from kws.spotting.acoustic_stream import AcousticStream
-from kws.spotting.candidate_stream import CandidateStream
 from kws.spotting.detector import Detector
+from kws.spotting.queries import with_own_lexicon
 from kws.text.keywords import distinct_keywords, parse_keyword
 
 AnyPath = str | PathLike[str]
@@ -37,11 +37,8 @@ class Stream:
     """Audio that arrives in pieces. Each hit is returned about a second after its end."""
 
     def __init__(self, detector: Detector, rate: int, name: str, keep_rejected: bool) -> None:
-        self._detector, self._rate, self._keep = detector, rate, keep_rejected
-        self._acoustic = AcousticStream(detector.setup)
-        self._candidates = CandidateStream(detector.setup, name)
-        self._resampler: Resampler | None = None
-        self._channels, self._closed = 0, False
+        self._acoustic, self._hits = AcousticStream(detector.setup), detector.stream(name)
+        self._rate, self._keep, self._closed = rate, keep_rejected, False
 
     def feed(self, samples: ArrayLike) -> list[Hit]:
         """`samples` is (samples,) or (samples, channels): signed integers, or floats near ±1."""
@@ -49,25 +46,21 @@ class Stream:
         array = array[:, None] if array.ndim == 1 else array
         if array.ndim != 2 or array.dtype.kind not in "if" or self._closed:
             raise KwsError("expected an open stream and (samples,) or (samples, channels) numbers")
-        length = block_length(self._rate, array.shape[1])
-        if self._resampler is None:
-            self._resampler, self._channels = Resampler(self._rate, array.shape[1]), array.shape[1]
-        if array.shape[1] != self._channels:
-            raise KwsError(f"the stream began with {self._channels} channels, not {array.shape[1]}")
+        if (channels := self._acoustic.channels) not in (0, array.shape[1]):
+            raise KwsError(f"the stream began with {channels} channels, not {array.shape[1]}")
         scale = np.float32(2.0**-15 if array.dtype.kind == "i" else 1)  # level does not matter
-        blocks = (array[start : start + length] * scale for start in range(0, len(array), length))
-        return [hit for block in blocks for hit in self._push(self._resampler.push(block), False)]
+        blocks = (Block(part * scale, rate) for part, rate in in_blocks(array, self._rate))
+        return self._push((block, False) for block in blocks)
 
     def close(self) -> list[Hit]:
         """The hits in the last second."""
-        resampler, self._resampler, self._closed = self._resampler, None, True
-        if resampler is None:
-            return []
-        return list(self._push(resampler.push(np.zeros((0, self._channels)), final=True), True))
+        has_audio, self._closed = self._acoustic.channels and not self._closed, True
+        end = Block(np.zeros((0, self._acoustic.channels), np.float32), self._rate)
+        return self._push([(end, True)] if has_audio else [])
 
-    def _push(self, samples: Floats, final: bool) -> Iterator[Hit]:
-        candidates = self._candidates.search(self._acoustic.push(samples, final))
-        return (hit for hit in map(self._detector.judge, candidates) if hit.accepted or self._keep)
+    def _push(self, blocks: Iterable[tuple[Block, bool]]) -> list[Hit]:
+        hits = (hit for block in self._acoustic.encode(blocks) for hit in self._hits.push(block))
+        return [hit for hit in hits if hit.accepted or self._keep]
 
 
 class Spotter:
@@ -82,17 +75,19 @@ class Spotter:
         keep_rejected: bool = False,
     ) -> None:
         model = model or Model()
-        config = model.fitted(configured(model.card.config, settings))
+        config = configured(model.config, settings)
         lines = [keywords] if isinstance(keywords, str) else keywords
         parsed = distinct_keywords(parse_keyword(line, "keywords") for line in lines)
-        self._detector, self._keep = Detector(model, config, parsed), keep_rejected
+        self._detector = Detector(
+            model, model.fitted(config), with_own_lexicon(parsed, model, config)
+        )
+        self._keep = keep_rejected
 
     def spot(self, audio: AnyPath | ArrayLike, rate: int | None = None) -> list[Hit]:
         """The hits in a file or, given its `rate`, an array. A damaged file raises `AudioError`."""
         if isinstance(audio, str | PathLike):
-            name, stream = str(audio), AcousticStream(self._detector.setup)
-            hits = self._detector.detect(name, stream.encode(with_final(read_blocks(Source(name)))))
-            return in_time_order(hit for hit in hits if hit.accepted or self._keep)
+            stream = self.stream(SAMPLE_RATE, printable(str(audio)))
+            return in_time_order(stream._push(read_blocks(Source(str(audio)))))
         if rate is None:
             raise KwsError("an array needs its sample rate: spot(samples, rate=16000)")
         whole = self.stream(rate)

@@ -88,6 +88,16 @@ def true_hit(spotter, speech):
 
 
 @pytest.fixture
+def saved(tmp_path):
+    def save(name, text, encoding="utf-8"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
 def call(tmp_path, speech):
     sf.write(tmp_path / "call.wav", speech, 8000)
     return tmp_path / "call.wav"

@@ -8,11 +8,15 @@ import subprocess
 import time
 
 import numpy as np
+import psutil
 import pytest
 import soundfile as sf
 from conftest import DATA, KWS, interruptible, process, refusal, rows, run
 
 import kws
+from kws.base.errors import WorkerError
+from kws.base.settings import Run
+from kws.base.workers import Workers
 from kws.model.folder import BUNDLED
 
 KEYWORDS = ["--keywords", DATA / "keywords.txt", "--all"]
@@ -125,7 +129,7 @@ def test_wrong_damaged_or_newer_index(call, tmp_path_factory, caplog):
     assert "search.scorer=gmm" in refusal(*search, "--cm", "rlj")
     for old, new, message in [
         ("weights: ", "weights: x", "another model"),
-        (": 1\n", ": 2\n", "upgrade"),
+        ("format: 2", "format: 3", "upgrade"),
     ]:
         (index / "index.yaml").write_text(card.replace(old, new, 1))
         assert message in refusal(*search)
@@ -135,7 +139,8 @@ def test_wrong_damaged_or_newer_index(call, tmp_path_factory, caplog):
     assert not rows(run(*search, status=1)) and "damaged" in caplog.text
     catalogue = index / "catalogue.jsonl"
     catalogue.write_text("torn\n" + catalogue.read_text() + '{"name": "to')
-    assert "run `kws index` again" in refusal(*search)
+    run(*search, status=1)
+    assert "catalogue.jsonl:1: damaged; run `kws index` again" in caplog.text
     run("index", call, "-o", index)
     assert len(rows(run(*search))) == 1
 
@@ -225,3 +230,31 @@ def test_cluster_trains_the_model_that_one_process_does(cluster, tmp_path):
         == 0
     )
     assert kws.load_model(tmp_path / "far").card == kws.load_model(tmp_path / "near").card
+
+
+def test_a_task_that_kills_every_worker_is_no_traceback(cluster):
+    with (
+        pytest.raises(WorkerError, match="was killed"),
+        Workers(Run(scheduler=cluster.scheduler_address)) as workers,
+    ):
+        cluster.scheduler.allowed_failures = 0
+        list(workers.map(os._exit, [1]))
+
+
+def test_a_killed_worker_is_not_bad_usage(archive):
+    child = interruptible("detect", *KEYWORDS, archive[0], "-j2", "-o", os.devnull)
+    while not (workers := psutil.Process(child.pid).children()):
+        time.sleep(0.01)
+    workers[0].kill()
+    assert b"a worker was killed" in child.communicate(timeout=60)[1] and child.returncode == 1
+
+
+@pytest.mark.parametrize("moment", ["kws-training", "train/0/frames.npz", "monophones.npz"])
+def test_ctrl_c_in_training(tmp_path, moment):
+    child = interruptible("train", DATA / "train.tsv", "-o", tmp_path / "m", "-j2")
+    while not (tmp_path / "m.work" / moment).exists():
+        assert child.poll() is None
+        time.sleep(0.002)
+    os.killpg(child.pid, signal.SIGINT)
+    assert child.communicate(timeout=60)[1].endswith(b"kws: interrupted\n")
+    assert child.returncode == 130

@@ -123,7 +123,8 @@ def test_wheel_works_read_only_outside_the_checkout(call, tmp_path):
     assert ("compiling" in first.stderr, second.stderr) == (True, "")
     assert len(rows((tmp_path / "h.tsv").read_text())) == 1
     assert process("report", "h.tsv", **options).returncode == 0
-    assert process("train", DATA / "test.tsv", "-o", "model", **options).returncode == 0
+    training = process("train", DATA / "test.tsv", "-o", "model", "-j2", **options)
+    assert (training.returncode, training.stderr.count("compiling")) == (0, 1)
 
 
 def test_the_readmes_commands_run(tmp_path):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from kws.base.config import apply_changes, read_changes
 from kws.base.errors import KwsError
-from kws.base.files import read_text, writing
+from kws.base.files import read_text
 from kws.base.settings import Config
 from kws.base.tables import parse_number
 from kws.base.types import Hit
@@ -19,16 +19,6 @@ from kws.formats.hits import read_hits
 from kws.formats.references import read_reference
 from kws.text.keywords import distinct_keywords, read_keywords
 from kws.text.lexicon import read_lexicon
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(name, text, encoding="utf-8"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_bytes(text.encode(encoding))
-        return tmp_path / name
-
-    return save
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp949"])
@@ -93,7 +83,7 @@ def test_own_pronunciations(call, saved, caplog):
     options = ["-k", "plastic /K R EH D IH T K AA R D/", "-k", "kk card", "-k", "kreddit card"]
     found = rows(run("detect", *options, "--lexicon", lexicon, call))
     assert {row["keyword"] for row in found} == {"plastic", "kk card", "kreddit card"}
-    assert '"kreddit card" is not in the lexicon; guessing /K R EH D' in caplog.text
+    assert '"kreddit" is not in the lexicon; guessing /K R EH D' in caplog.text
 
 
 def test_every_bad_keyword_is_listed(call, saved):
@@ -292,6 +282,7 @@ def test_threshold_out_of_range_is_refused_with_the_range(call):
     ("text", "message"),
     [
         pytest.param("a" * 201, "limit of 200 characters", id="length"),
+        pytest.param("\n".join(f"{n:0190}" for n in range(16_000)), "3,000,000", id="total"),
         pytest.param("\n".join(f"w{n}" for n in range(100_001)), "limit of 100,000", id="count"),
         ('<!DOCTYPE x [<!ENTITY a "b">]><kwlist>&a;</kwlist>', "XML entities"),
         ("<kwlist><kw>\n</kwlist>", "k.txt:2: not valid XML"),
@@ -306,23 +297,3 @@ def test_shipped_configs_are_valid_and_the_default_one_is_current():
     assert (ROOT / "configs/default.yaml").read_text(encoding="utf-8") == run("config")
     for path in (ROOT / "configs").glob("*.yaml"):
         assert (apply_changes(Config(), read_changes(path)) == Config()) == (path.stem == "default")
-
-
-def test_inputs_are_never_overwritten(call, saved):
-    keywords, transcript = saved("k.txt", "refund"), saved("call.txt", "hello")
-    for output in (call, keywords, transcript):
-        assert "is also an input" in refusal(
-            "detect", "--keywords", keywords, call.parent, "-o", output
-        )
-    assert "is also an input" in refusal("align", call.parent, "-o", transcript)
-    speakers, scripts = saved("d/utt2spk", "rec ann"), saved("d/wav.scp", "rec ../call.wav")
-    assert "is also an input" in refusal("vad", scripts.parent, "-o", speakers)
-    assert "is not a model" in refusal("train", call.parent, "-o", call.parent)
-    assert "is not an index" in refusal("index", call, "-o", call.parent)
-
-
-def test_failed_write_keeps_the_old_file(saved):
-    path = saved("out.txt", "old")
-    with pytest.raises(ZeroDivisionError), writing(path) as file:
-        file.write(f"{1 / 0}")
-    assert [p.read_text() for p in path.parent.iterdir()] == ["old"]

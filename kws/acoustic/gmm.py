@@ -9,7 +9,7 @@ import numpy as np
 
 from kws.acoustic.scorer import Encoder
 from kws.acoustic.tied_states import TiedStates
-from kws.audio.features import spliced_projection
+from kws.audio.features import SPLICE, spliced_projection
 from kws.base.types import Floats, Ints
 
 POSITIONS = 3
@@ -73,6 +73,7 @@ class Gmm:
     projection: Floats  # (9 x bands, dimensions): DCT and deltas, or DCT, LDA and MLLT, in one
     mixtures: Mixtures
     stride = 1
+    look_ahead = SPLICE
     scale = 0.12
 
     @classmethod
@@ -82,6 +83,10 @@ class Gmm:
 
     def to_arrays(self) -> dict[str, Any]:
         return self.tying.to_arrays() | self.mixtures._asdict() | {"projection": self.projection}
+
+    @property
+    def width(self) -> int:
+        return int(self.projection.shape[1])
 
     @cached_property
     def coefficients(self) -> Floats:

@@ -112,6 +112,14 @@ class Network:
     def to_arrays(self) -> dict[str, Any]:
         return self.tying.to_arrays() | self.weights._asdict()
 
+    @property
+    def width(self) -> int:
+        return len(self.weights.output)
+
+    @property
+    def look_ahead(self) -> int:
+        return INPUT_AFTER + STRIDE * sum(map(steps_ahead, range(len(self.weights.filters))))
+
     def encoder(self) -> Encoder:
         return _NetworkEncoder(self.weights)
 

@@ -23,6 +23,14 @@ class Scorer(Protocol):
         """10 ms frames in one step."""
 
     @property
+    def width(self) -> int:
+        """Of the embedding."""
+
+    @property
+    def look_ahead(self) -> int:
+        """Frames that the encoder needs after a step."""
+
+    @property
     def scale(self) -> float:
         """Applied to scores and transitions, so that they weigh fairly against word priors."""
 

@@ -1,174 +1,136 @@
-"""Blocks of samples from a file or a pipe, at the rate at which they were recorded.
+"""Which decoder a file or a pipe needs, told from its first bytes or, with no header, its name.
 
-A damaged file yields what decodes and then raises `AudioError`.
+A damaged recording yields what decodes and then raises `AudioError`.
 """
 
 import io
-import re
+import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, BinaryIO, cast
 
-import numpy as np
 import soundfile as sf
 
-from kws.audio.wav import Layout, read_layout
+from kws.audio.blocks import DAMAGED, Block, block_length
+from kws.audio.ogg import find_links
+from kws.audio.wav import Layout, decode_plain, parse_header
 from kws.base.errors import AudioError
-from kws.base.types import Floats
 
-_SUFFIXES = (
-    "wav wave w64 flac ogg oga opus mp3 m4a mp4 aac sph nist au aif aiff caf amr wma webm gsm"
+_HEAD_BYTES = 12_000
+_SIGNED_RATES = {12: 12_000, 16: 16_000, 24: 24_000, 32: 32_000, 44: 44_100, 48: 48_000}
+# As Asterisk and FreeSWITCH name them.
+_HEADERLESS = (
+    dict.fromkeys([".ulaw", ".ul", ".ulw", ".mu", ".pcmu"], Layout(8000, 1, "ULAW", 1))
+    | dict.fromkeys([".alaw", ".al", ".alw", ".pcma"], Layout(8000, 1, "ALAW", 1))
+    | dict.fromkeys([".sln", ".slin", ".r8", ".l16"], Layout(8000))
+    | {f".sln{name}": Layout(rate) for name, rate in _SIGNED_RATES.items()}
+    | {".sln96": Layout(96_000), ".sln192": Layout(192_000), ".r16": Layout(16_000)}
+    | {".r24": Layout(24_000, 1, "PCM_24", 3), ".r32": Layout(32_000, 1, "PCM_32", 4)}
 )
-AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
-BLOCK_SECONDS = 20
-_MAX_BLOCK_SAMPLES = 1 << 21
-_RATES = range(2000, 768_001)
-_MAX_CHANNELS = 64
-_FFMPEG_FORMATS = "wav,w64,mp3,mov,aac,ogg,flac,amr,asf,matroska,aiff,au,caf,gsm,nistsphere"
-_TRUNCATED = "ends before its header says; what is there was read"
+_AMBIGUOUS = (".raw", ".pcm")
+_CONTAINERS = """wav wave wav16 wav49 w64 rf64 flac ogg oga opus mp3 mp2 m4a m4b mp4 mov 3gp aac
+    ac3 sph nist au aif aiff caf amr wma wmv asf webm mkv mka avi ts flv wv gsm g722 vox"""
+AUDIO_SUFFIXES = frozenset(
+    [*(f".{name}" for name in _CONTAINERS.split()), *_HEADERLESS, *_AMBIGUOUS]
+)
 
 
-class Block(NamedTuple):
-    samples: Floats  # (samples, channels), full scale at 1
-    rate: int
+def holds_audio(path: str) -> bool:
+    """For a file whose name does not say."""
+    from kws.audio import ffmpeg
 
-
-def block_length(rate: int, channels: int) -> int:
-    if rate not in _RATES or not 1 <= channels <= _MAX_CHANNELS:
-        raise AudioError(
-            f"{channels} channels at {rate} Hz; the limits are {_MAX_CHANNELS} channels "
-            f"and {_RATES[0]} to {_RATES[-1]} Hz"
-        )
-    return min(BLOCK_SECONDS * rate, _MAX_BLOCK_SAMPLES // channels)
+    with Path(path).open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+        file.seek(0)
+        return bool(head.startswith(b"ID3") or ffmpeg.probe(head)) and ffmpeg.holds_audio(file)
 
 
 def decode_file(path: Path) -> Iterator[Block]:
-    with path.open("rb") as stream:
-        magic = stream.read(4)
-        layout = read_layout(stream, is_pipe=False) if magic == b"RIFF" else None
-        if layout and layout.subtype:
-            yield from _decode_plain(stream, layout)
-        elif magic in (b"fLaC", b"OggS", b"NIST"):
-            yield from _decode_with_libsndfile(path)
+    suffix = path.suffix.lower()
+    with path.open("rb") as file:
+        if not file.seekable():
+            yield from decode_pipe(file, _HEADERLESS.get(suffix))
+            return
+        head = file.read(_HEAD_BYTES)
+        file.seek(0)
+        layout = parse_header(head) or _HEADERLESS.get(suffix)
+        if head.startswith(b"OggS"):
+            yield from _decode_ogg(file)
+        elif suffix == ".vox" and not layout:
+            vox = {"format": "RAW", "subtype": "VOX_ADPCM", "samplerate": 8000, "channels": 1}
+            yield from _decode_with_libsndfile(sf.SoundFile(file, **vox))
+        elif suffix in _AMBIGUOUS and not holds_audio(str(path)):
+            raise AudioError(
+                "has no header, and its name does not give the rate; "
+                "call it .sln or .sln16 (16-bit at 8 or 16 kHz), .ulaw or .alaw"
+            )
         else:
-            yield from _decode_with_ffmpeg(path)
-            if layout and (layout.data_bytes or 0) > path.stat().st_size - stream.tell():
-                raise AudioError(_TRUNCATED)
+            yield from _decode(file, layout)
 
 
-def decode_pipe(stream: io.BufferedIOBase, raw_rate: int) -> Iterator[Block]:
-    """WAV, or else 16-bit little-endian mono, passed on as soon as it arrives."""
-    magic = stream.read(4)
-    if magic in (b"fLaC", b"OggS", b"NIST") or magic.startswith(b"ID3"):
-        raise AudioError("a pipe must carry WAV or raw 16-bit PCM")
-    if magic != b"RIFF":
-        return _decode_plain(stream, Layout(raw_rate), magic)
-    layout = read_layout(stream, is_pipe=True)
-    if not (layout and layout.subtype):
-        raise AudioError("WAV in a pipe must be PCM, float, mu-law or A-law")
-    return _decode_plain(stream, layout)
+def decode_pipe(pipe: BinaryIO, raw: Layout | None) -> Iterator[Block]:
+    """What has no header that FFmpeg knows is taken for `raw`, if that is given."""
+    head = pipe.read(_HEAD_BYTES)
+    stream, layout = cast(BinaryIO, _Replayed(head, pipe)), parse_header(head)
+    if not layout and not head.startswith(b"ID3"):  # cover art may fill the whole head
+        from kws.audio import ffmpeg
+
+        if (container := ffmpeg.probe(head)) in ("mov", "wv", "caf"):  # these must seek
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(stream, copy)
+                copy.seek(0)
+                yield from ffmpeg.decode(copy)
+            return
+        layout = None if container else raw
+    yield from _decode(stream, layout)
 
 
-def _decode_plain(stream: io.BufferedIOBase, layout: Layout, held: bytes = b"") -> Iterator[Block]:
-    block_bytes = block_length(layout.rate, layout.channels) * layout.frame_bytes
-    read = stream.read if stream.seekable() else stream.read1
-    left = layout.data_bytes
-    while data := read(block_bytes if left is None else min(block_bytes, left)):
-        left = None if left is None else left - len(data)
-        held += data
-        whole = len(held) - len(held) % layout.frame_bytes
-        if whole:
-            yield Block(_bytes_to_samples(held[:whole], layout), layout.rate)
-        held = held[whole:]
-    if left:
-        raise AudioError(_TRUNCATED)
+class _Replayed(io.RawIOBase):
+    """A pipe with its first bytes put back. A read returns whatever has arrived."""
+
+    def __init__(self, head: bytes, pipe: Any) -> None:
+        self._head, self._pipe = io.BytesIO(head), pipe
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int | None = -1) -> bytes:
+        return self._head.read(size) or bytes(self._pipe.read1(size))
 
 
-def _bytes_to_samples(data: bytes, layout: Layout) -> Floats:
-    samples: Floats = sf.read(
-        io.BytesIO(data),
-        dtype="float32",
-        always_2d=True,
-        format="RAW",
-        endian="LITTLE",
-        subtype=layout.subtype,
-        samplerate=layout.rate,
-        channels=layout.channels,
-    )[0]
-    return samples
+def _decode(stream: BinaryIO, layout: Layout | None) -> Iterator[Block]:
+    if layout and layout.subtype:
+        return decode_plain(stream, layout)
+    from kws.audio import ffmpeg
+
+    return ffmpeg.decode(stream, unknown_length=bool(layout and layout.data_bytes is None))
 
 
-def _decode_with_libsndfile(path: Path) -> Iterator[Block]:
-    decoded = 0
+def _decode_ogg(file: BinaryIO) -> Iterator[Block]:
+    """libsndfile is twice as fast, but only FFmpeg keeps the time across damage."""
+    links, failure = find_links(file), None
+    for link in links:
+        file.seek(link.start)
+        stream = file if len(links) == 1 else io.BytesIO(file.read(link.end - link.start))
+        try:
+            sound = sf.SoundFile(stream) if link.is_intact and link.streams == 1 else None
+        except sf.LibsndfileError:  # a codec that it lacks
+            sound = None
+            stream.seek(0)
+        try:
+            yield from _decode_with_libsndfile(sound) if sound else _decode(stream, None)
+        except AudioError as error:
+            failure = error
+    if failure or not all(link.is_intact for link in links):
+        raise failure or AudioError(DAMAGED)
+
+
+def _decode_with_libsndfile(sound: sf.SoundFile) -> Iterator[Block]:
+    length = block_length(sound.samplerate, sound.channels)
     try:
-        with path.open("rb") as stream, sf.SoundFile(stream.fileno(), closefd=False) as file:
-            length = block_length(file.samplerate, file.channels)
-            while len(samples := file.read(length, dtype="float32", always_2d=True)):
-                decoded += len(samples)
-                yield Block(samples, file.samplerate)
-            if decoded < _promised_samples(path, file):
-                raise AudioError(_TRUNCATED)
-    except sf.LibsndfileError:
-        # A read that meets damage loses its whole block; FFmpeg salvages it, and also knows
-        # codecs that libsndfile does not, such as Shorten in SPHERE.
-        for samples, rate in _decode_with_ffmpeg(path):
-            yield Block(samples[decoded:], rate)
-            decoded = max(0, decoded - len(samples))
-
-
-def _promised_samples(path: Path, file: sf.SoundFile) -> float:
-    if file.format == "OGG" and re.search("end.of.stream", file.extra_info, re.IGNORECASE):
-        return np.inf
-    if file.format == "NIST":  # libsndfile counts the bytes and ignores the header
-        with path.open("rb") as stream:
-            count = re.search(rb"sample_count -i (\d+)", stream.read(1024))
-        return int(count[1]) if count else 0
-    return int(file.frames)
-
-
-def _decode_with_ffmpeg(path: Path) -> Iterator[Block]:
-    import av
-
-    damaged, seconds = False, 0.0
-    pieces: list[Floats] = []
-    try:
-        # The list keeps a playlist that is named like audio from opening other files or hosts.
-        with av.open(f"file:{path}", options={"format_whitelist": _FFMPEG_FORMATS}) as container:
-            if not container.streams.audio:
-                raise AudioError("holds no audio")
-            track = container.streams.audio[0]
-            rate = track.rate
-            length, held = block_length(rate, track.channels), 0
-            to_float = av.AudioResampler("fltp", rate=rate)
-            for packet in container.demux(track):
-                try:
-                    frames = [new for old in packet.decode() for new in to_float.resample(old)]
-                except (av.FFmpegError, ValueError):
-                    damaged, frames = damaged or packet.size > 1, []  # one byte is RIFF's padding
-                    lost = round((packet.duration or 0) * (track.time_base or 0) * rate)
-                    pieces.append(np.zeros((min(lost, length), track.channels), np.float32))
-                pieces += [np.asarray(frame.to_ndarray(), np.float32).T for frame in frames]
-                held += sum(frame.samples for frame in frames)
-                seconds += sum(frame.samples for frame in frames) / rate
-                if held >= length:
-                    yield Block(np.concatenate(pieces), rate)
-                    pieces, held = [], 0
-            promised = (container.duration or 0) / av.time_base
-            if _states_its_length(path, container.format.name):
-                damaged |= seconds < promised - 0.5
-    except av.FFmpegError as error:
-        if not seconds:
-            raise AudioError("not audio, or damaged beyond reading") from error
-        damaged = True
-    if pieces:
-        yield Block(np.concatenate(pieces), rate)
-    if damaged:
-        raise AudioError("is damaged or cut short; what decodes was read")
-
-
-def _states_its_length(path: Path, container: str) -> bool:
-    """False where FFmpeg only estimates the length, or gives that of a video track."""
-    if container == "mp3":
-        with path.open("rb") as stream:
-            return bool(re.search(b"Xing|Info", stream.read(4096)))
-    return container in ("flac", "aiff", "au", "caf") or path.suffix.lower() == ".m4a"
+        with sound:
+            while len(samples := sound.read(length, dtype="float32", always_2d=True)):
+                yield Block(samples, sound.samplerate)
+    except sf.LibsndfileError as error:
+        raise AudioError(f"is damaged: {error.error_string}") from error

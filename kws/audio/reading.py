@@ -1,23 +1,23 @@
-"""Any recording as blocks of 8 kHz samples, (samples, channels), with full scale at 1."""
+"""A recording as blocks or spans of (samples, channels), with full scale at 1."""
 
-import io
+import os
 import subprocess
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import BinaryIO, cast
 
 import numpy as np
-import soxr
 
-from kws.audio.decoding import Block, decode_file, decode_pipe
+from kws.audio.blocks import Block, Resampler, block_length
+from kws.audio.decoding import decode_file, decode_pipe
+from kws.audio.wav import Layout
 from kws.base.errors import AudioError
-from kws.base.types import SAMPLE_RATE, Floats, Span, seconds_to_samples
+from kws.base.types import SAMPLE_RATE, Floats, Seconds, Span, seconds_to_samples
 
 STANDARD_INPUT = "-"
-_LOUDEST = 1e10  # float files may hold anything, and the spectrum squares it
 
 
 @dataclass(frozen=True)
@@ -32,59 +32,79 @@ class Source:
     def is_file(self) -> bool:
         return not self.is_command and self.location != STANDARD_INPUT
 
+    @property
+    def identity(self) -> str:
+        """The same however the path is spelt or linked."""
+        return os.path.realpath(self.location) if self.is_file else self.location
+
     def absolute(self) -> "Source":
         return Source(str(Path(self.location).absolute())) if self.is_file else self
 
 
-def read_blocks(source: Source) -> Iterator[Floats]:
-    """Yields what can be read, then raises `AudioError` if that was not all."""
+def decode(source: Source) -> Iterator[Block]:
+    """At the recording's own rate. Yields what can be read, then raises if that was not all."""
     try:
-        yield from resampled(_decode(source))
+        if source.is_command:
+            with subprocess.Popen(source.location, shell=True, stdout=subprocess.PIPE) as process:
+                yield from decode_pipe(cast(BinaryIO, process.stdout), Layout(source.raw_rate))
+            if process.returncode:
+                raise AudioError(f"the command ended with status {process.returncode}")
+        elif source.location == STANDARD_INPUT:
+            yield from decode_pipe(sys.stdin.buffer, Layout(source.raw_rate))
+        else:
+            yield from decode_file(Path(source.location))
     except AudioError as error:
         raise AudioError(f"{source.location}: {error}") from error
     except OSError as error:
         raise AudioError(f"{source.location}: {error.strerror}") from error
 
 
-def _decode(source: Source) -> Iterator[Block]:
-    if source.is_command:
-        with subprocess.Popen(source.location, shell=True, stdout=subprocess.PIPE) as process:
-            yield from decode_pipe(cast(io.BufferedIOBase, process.stdout), source.raw_rate)
-        if process.returncode:
-            raise AudioError(f"the command ended with status {process.returncode}")
-    elif source.location == STANDARD_INPUT:
-        yield from decode_pipe(cast(io.BufferedIOBase, sys.stdin.buffer), source.raw_rate)
-    else:
-        yield from decode_file(Path(source.location))
+def with_final(blocks: Iterable[Block], *, live: bool = False) -> Iterator[tuple[Block, bool]]:
+    """Each block and whether it is the last, also when reading ends in an error.
+
+    A file's last block is marked, which spares every stage a call. A live stream cannot wait
+    to see whether more will come, so it ends with an empty block.
+    """
+    held, failure = None, None
+    try:
+        for block in blocks:
+            if held is not None and len(held.samples):
+                yield held, False
+            if live:
+                yield block, False
+            held = block._replace(samples=block.samples[:0]) if live else block
+    except AudioError as error:
+        failure = error
+    if held is not None:
+        yield held, True
+    if failure:
+        raise failure
 
 
-class Resampler:
-    """From any rate to 8 kHz, without shifting anything in time."""
-
-    def __init__(self, rate: int, channels: int) -> None:
-        self._stream = None
-        if rate != SAMPLE_RATE:
-            self._stream = soxr.ResampleStream(rate, SAMPLE_RATE, channels)
-
-    def push(self, samples: Floats, final: bool = False) -> Floats:
-        if not -_LOUDEST < samples.min(initial=0) <= samples.max(initial=0) < _LOUDEST:
-            samples = np.where(np.abs(samples) < _LOUDEST, samples, 0)
-        samples = np.ascontiguousarray(samples, np.float32)
-        return self._stream.resample_chunk(samples, last=final) if self._stream else samples
+def read_blocks(source: Source) -> Iterator[tuple[Block, bool]]:
+    return with_final(decode(source), live=source.location == STANDARD_INPUT)
 
 
-def resampled(blocks: Iterable[Block]) -> Iterator[Floats]:
-    resampler = None
-    for samples, rate in blocks:
-        resampler = resampler or Resampler(rate, samples.shape[1])
-        yield resampler.push(samples)
-    if resampler and rate != SAMPLE_RATE:
-        yield resampler.push(samples[:0], final=True)
+def read_resampled(source: Source) -> Iterator[tuple[Floats, bool]]:
+    """At 8 kHz."""
+    resampler = Resampler()
+    return ((resampler.push(block, final), final) for block, final in read_blocks(source))
+
+
+def in_blocks(samples: Floats, rate: int = SAMPLE_RATE) -> Iterator[Block]:
+    """(samples, channels) that are already in memory, cut so that later stages stay small."""
+    length = block_length(rate, samples.shape[1])
+    return (Block(samples[at : at + length], rate) for at in range(0, len(samples), length))
+
+
+def measure_seconds(source: Source) -> Seconds:
+    """By decoding, since headers do not tell of damage."""
+    return sum(len(samples) / rate for samples, rate in decode(source))
 
 
 def read_spans(source: Source, spans: Sequence[Span]) -> Iterator[Floats]:
-    """The samples in each span, in one pass. The spans must be in the order of their starts."""
-    blocks = read_blocks(source)
+    """Each span at 8 kHz, in one pass. The spans must be in the order of their starts."""
+    blocks = (samples for samples, _ in read_resampled(source))
     held: deque[Floats] = deque()
     held_from = held_to = 0
     for start, end in spans:

@@ -21,6 +21,7 @@ class SpeechChunk(NamedTuple):
     start: int  # in frames of the original file
     rows: Floats  # (frames, bands)
     final: bool
+    levels: Floats  # (frames,): mean log energy, before normalisation
 
 
 def longest_bridged_pause(settings: Vad) -> Seconds:
@@ -40,6 +41,7 @@ class Endpointer:
         self._widen = Windowed(
             lambda x: windows(x, hangover + 1 + LOOK_AHEAD).max(axis=1), hangover, LOOK_AHEAD
         )
+        self._delay = Windowed(lambda x: x[:-LOOK_AHEAD], 0, LOOK_AHEAD)
         self._position = 0
         self._in_speech = False
 
@@ -47,14 +49,17 @@ class Endpointer:
         """Decide from `log_mel` which of `rows` to keep; they lag by the look-ahead."""
         level = self._smooth.push(log_mel.mean(axis=1), final)
         speech = self._widen.push(self._active.push(level, final), final)
+        levels = self._delay.push(level, final)
         edges = np.flatnonzero(np.diff(speech, prepend=self._in_speech)).tolist()
         start = 0
         for edge in edges:
             if self._in_speech:
-                yield SpeechChunk(self._position + start, rows[start:edge], True)
+                yield SpeechChunk(
+                    self._position + start, rows[start:edge], True, levels[start:edge]
+                )
             start, self._in_speech = edge, not self._in_speech
         if self._in_speech and (final or start < len(rows)):
-            yield SpeechChunk(self._position + start, rows[start:], final)
+            yield SpeechChunk(self._position + start, rows[start:], final, levels[start:])
         self._position += len(rows)
 
     def _activity(self, levels: Floats) -> Floats:

@@ -1,8 +1,17 @@
-"""The WAV header, read by hand because libsndfile trusts its sizes and cannot follow a pipe."""
+"""Plain samples, and the WAV header that describes them.
+
+FFmpeg could read these too, but opening a file with it costs more than searching a short one.
+"""
 
 import io
 import struct
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+import soundfile as sf
+
+from kws.audio.blocks import Block, block_length
+from kws.base.errors import AudioError
 
 _EXTENSIBLE = 0xFFFE
 _SUBTYPES = {
@@ -15,8 +24,7 @@ _SUBTYPES = {
     (6, 8): "ALAW",
     (7, 8): "ULAW",
 }
-_UNKNOWN_FROM = 0x7FFF0000  # programs that write to pipes put about 2 or 4 GB in the header
-_MAX_CHUNK_BYTES = 1 << 26
+_NEAR = 1 << 16
 
 
 class Layout(NamedTuple):
@@ -26,22 +34,42 @@ class Layout(NamedTuple):
     channels: int = 1
     subtype: str | None = "PCM_16"
     frame_bytes: int = 2
+    header_bytes: int = 0
     data_bytes: int | None = None
 
 
-def read_layout(stream: io.BufferedIOBase, *, is_pipe: bool) -> Layout | None:
-    """Read from just after "RIFF" to the first sample. None if the header is broken."""
-    layout = None
-    stream.read(8)
-    while len(head := stream.read(8)) == 8:
-        name, size = struct.unpack("<4sI", head)
-        if name == b"data":
-            unknown = size in (0, 0xFFFFFFFF) or (size >= _UNKNOWN_FROM and is_pipe)
-            return layout and layout._replace(data_bytes=None if unknown else size)
-        body = stream.read(min(size + size % 2, _MAX_CHUNK_BYTES))
-        if name == b"fmt " and len(body) >= 16:
-            tag, channels, rate, _, _, bits = struct.unpack("<HHIIHH", body[:16])
+def parse_header(head: bytes) -> Layout | None:
+    """None unless these first bytes of a stream hold a whole WAV header."""
+    layout, offset = None, 12
+    while head.startswith(b"RIFF") and offset + 8 <= len(head):
+        name, size = struct.unpack_from("<4sI", head, offset)
+        offset += 8
+        if name == b"data" and layout:
+            # A program that writes to a pipe puts 0, or about 2 or 4 GB.
+            unknown = size == 0 or abs(size - 2**31) < _NEAR or 2**32 - size < _NEAR
+            return layout._replace(header_bytes=offset, data_bytes=None if unknown else size)
+        if name == b"fmt " and len(body := head[offset : offset + size]) >= 16:
+            tag, channels, rate, _, _, bits = struct.unpack_from("<HHIIHH", body)
             if tag == _EXTENSIBLE:
                 tag = int.from_bytes(body[24:26], "little")
             layout = Layout(rate, channels, _SUBTYPES.get((tag, bits)), channels * bits // 8)
+        offset += size + size % 2
     return None
+
+
+def decode_plain(stream: BinaryIO, layout: Layout) -> Iterator[Block]:
+    """From a pipe, samples are passed on as soon as they arrive."""
+    block_bytes = block_length(layout.rate, layout.channels) * layout.frame_bytes
+    shape = {"samplerate": layout.rate, "channels": layout.channels, "subtype": layout.subtype}
+    stream.read(layout.header_bytes)
+    left, held = layout.data_bytes, b""
+    while data := stream.read(block_bytes if left is None else min(block_bytes, left)):
+        left = None if left is None else left - len(data)
+        held += data
+        if whole := len(held) - len(held) % layout.frame_bytes:
+            raw = io.BytesIO(held[:whole])
+            read = sf.read(raw, dtype="float32", format="RAW", endian="LITTLE", **shape)
+            yield Block(read[0].reshape(-1, layout.channels), layout.rate)
+        held = held[whole:]
+    if left:
+        raise AudioError("ends before its header says; what is there was read")

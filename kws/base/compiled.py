@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from kws.base.workers import is_first_to_say
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 log = logging.getLogger(__name__)
 
@@ -32,12 +34,9 @@ def step(function: Function) -> Function:
 
 
 class _Announcer(event.Listener):
-    announced = False
-
     def on_start(self, _: event.Event) -> None:
-        if not self.announced:
+        if is_first_to_say():
             log.info("compiling; later runs start at once")
-        self.announced = True
 
     def on_end(self, _: event.Event) -> None:
         pass

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, get_args, get_type_hints
@@ -101,6 +101,36 @@ def configured(config: Config, settings: Mapping[str, Any] | None) -> Config:
     return apply_changes(config, list(changes_from(settings or {})))
 
 
+def value_of(config: Config, key: str) -> Any:
+    section, name = key.split(".")
+    return getattr(getattr(config, section), name)
+
+
+def refuse_unused(changes: Iterable[Change], base: Config, used: Collection[str], why: str) -> None:
+    """`used` has keys and whole sections. A change to what `base` has already is no change."""
+    raise_faults(
+        [
+            f"{change.place}: {change.key} has no effect {why}"
+            for change in changes
+            if not {change.key, change.key.split(".")[0]} & {*used, "run"}
+            and _convert(change) != value_of(base, change.key)
+        ]
+    )
+
+
+def score_keys(config: Config, scorer: str) -> list[str]:
+    """The settings that decide which candidates a search finds, and what they score."""
+    kind = config.confidence.kind
+    keys = ["confidence.measure", *(key for key in _schema() if key.startswith("vad."))]
+    if not kind.from_paper:
+        keys += ["search.scorer", "search.gmm_margin" if scorer == "gmm" else "search.margin"]
+        return [*keys, "search.beam", *["search.rival_beam"] * kind.is_probability]
+    keys += ["search.paper_margin", "search.beam", "search.word_fillers", "search.rival_beam"]
+    keys += ["confidence.pooling", f"confidence.{kind.weight}", *["confidence.a"] * kind.normalised]
+    bms = [*(key for key in _schema() if key.startswith("bms.")), "train.seed"]
+    return keys + bms * kind.uses_bms
+
+
 def read_changes(path: Path) -> list[Change]:
     document = Document(path)
     return list(changes_from(document.values, document.places))
@@ -110,7 +140,7 @@ def parse_assignment(text: str) -> Change:
     key, equals, value = text.partition("=")
     if not equals:
         raise KwsError(f'--set: "{text}" is not of the form key=value')
-    return Change(key.strip(), value, "--set")
+    return Change(key.strip().lower().replace("-", "_"), value, "--set")
 
 
 def commented_yaml(config: Config) -> str:

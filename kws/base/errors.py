@@ -12,6 +12,10 @@ class AudioError(KwsError):
     """One recording cannot be read, or not to its end. A batch goes on without it."""
 
 
+class WorkerError(KwsError):
+    """The machines failed, not the user. Running the command again carries on."""
+
+
 def raise_faults(faults: Sequence[str]) -> None:
     """Raise one error that lists every fault, if there are any."""
     if faults:

@@ -1,11 +1,14 @@
 """Reading text and arrays, and writing without ever leaving half a file."""
 
+import hashlib
 import os
 import re
+import shutil
+import stat
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +20,7 @@ from kws.base.errors import KwsError
 MEGABYTE = 1 << 20
 MAX_TEXT_BYTES = 1024 * MEGABYTE
 _ENCODINGS = ["utf_8", "utf_16", "cp949", "cp1252"]
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -51,46 +55,78 @@ def read_lines(
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch file that becomes `path` if the block ends well."""
-    if path.exists() and not path.is_file():
+def replacing(path: Path, like: Path | None = None) -> Iterator[Path]:
+    """A scratch file that becomes `path` if the block ends well.
+
+    It is as private as the file that it replaces or, if there is none, as `like`.
+    """
+    if is_special(path):
         if path.is_dir():
             raise KwsError(f"{path}: is a folder; name a file to write")
-        yield path  # a device or a pipe
+        yield path
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    scratch = path.with_name(f".{os.getpid()}.{path.name[-60:]}")
+    original = path if path.exists() else like
     try:
+        if original and original.exists():
+            scratch.touch(0o600)
         yield scratch
+        copy_permissions(original, scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 
 
+def is_special(path: Path) -> bool:
+    """A folder, a device or a pipe."""
+    return path.exists() and not path.is_file()
+
+
+def copy_permissions(original: Path | None, path: Path) -> None:
+    if original and original.exists():
+        with suppress(PermissionError, AttributeError):  # not our group, or Windows
+            os.chown(path, -1, original.stat().st_gid)
+        shutil.copymode(original, path)
+
+
 @contextmanager
-def writing(path: Path) -> Iterator[IO[str]]:
+def writing(path: Path, like: Path | None = None) -> Iterator[IO[str]]:
     with (
-        replacing(path) as scratch,
-        scratch.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
+        replacing(path, like) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         yield file
 
 
-def write_text(path: Path, text: str) -> None:
-    with writing(path) as file:
+def write_text(path: Path, text: str, like: Path | None = None) -> None:
+    with writing(path, like) as file:
         file.write(text)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keeps two runs from writing one file or folder. A killed run's lock dies with it."""
+    from filelock import FileLock, Timeout
+
+    real = path.resolve()
+    real.parent.mkdir(parents=True, exist_ok=True)
+    lock = real / ".lock" if real.is_mount() else real.with_name(f".{real.name[-200:]}.lock")
+    try:
+        held = FileLock(lock).acquire(timeout=0)
+    except Timeout as error:
+        raise KwsError(f"{path}: another kws is writing it; wait for that to end") from error
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lock.unlink()
 
 
 def is_vacant(folder: Path) -> bool:
     return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-
-
-def refuse_overwrite(output: Path | None, inputs: Iterable[Path | str | None]) -> None:
-    if output is not None and output.is_file():
-        for path in set(inputs):
-            if path and Path(path).exists() and output.samefile(path):
-                raise KwsError(f"{output}: is also an input; write to another file")
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Any], *, compress: bool = False) -> None:
@@ -104,6 +140,11 @@ def load_arrays(path: Path) -> dict[str, Any]:
             return dict(arrays)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise KwsError(f"{path}: missing or damaged; copy or make it again") from error
+
+
+def printable(name: str) -> str:
+    """A name that any text file can hold: bytes that are not UTF-8, and controls, become \\xNN."""
+    return _UNPRINTABLE.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", name)
 
 
 def safe_name(name: str) -> str:
@@ -124,9 +165,18 @@ def distinct_names(wishes: Iterable[str]) -> list[str]:
 
 
 def file_stamp(path: str) -> list[int]:
-    """Changes when the file does. Empty if there is no such file."""
+    """Changes when the file does. Empty if there is no such file, or it is a pipe."""
     try:
         status = os.stat(path)  # noqa: PTH116 - to Path, "" is the working folder
     except (OSError, ValueError):
         return []
-    return [status.st_size, status.st_mtime_ns]
+    return [status.st_size, status.st_mtime_ns] if stat.S_ISREG(status.st_mode) else []
+
+
+def file_digest(path: str | Path) -> str:
+    """Of its content. Empty if it cannot be read."""
+    try:
+        with Path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError:
+        return ""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
-from kws.base.files import writing
+from kws.base.files import write_text, writing
 
 Record = dict[str, Any]
 
@@ -18,8 +18,11 @@ def read_records(path: Path) -> Iterator[tuple[int, Record | None]]:
         for line in file:
             try:
                 record = json.loads(line)
-                yield offset, record if "name" in record and line.endswith(b"\n") else None
-            except (ValueError, TypeError):
+                yield (
+                    offset,
+                    record if isinstance(record["name"], str) and line[-1:] == b"\n" else None,
+                )
+            except (ValueError, TypeError, KeyError, RecursionError):
                 yield offset, None
             offset += len(line)
 
@@ -27,9 +30,9 @@ def read_records(path: Path) -> Iterator[tuple[int, Record | None]]:
 class Journal:
     """Records have a "name"; the last of each name counts. Only their offsets stay in memory."""
 
-    def __init__(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
+    def __init__(self, path: Path, like: Path | None = None) -> None:
+        if not path.exists():
+            write_text(path, "", like)
         if not all(record for _, record in read_records(path)):
             with writing(path) as file:
                 file.writelines(json.dumps(r) + "\n" for _, r in read_records(path) if r)

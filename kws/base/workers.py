@@ -18,7 +18,7 @@ from typing import Any, Protocol, Self, TypeVar, cast
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from kws.base.errors import KwsError
+from kws.base.errors import KwsError, WorkerError
 from kws.base.settings import Run
 
 Item = TypeVar("Item")
@@ -28,6 +28,7 @@ Sizes = Sequence[float]
 log = logging.getLogger(__name__)
 
 _last_built = threading.local()
+_unsaid: Any = threading.Semaphore()
 _QUEUED_PER_WORKER = 4  # keeps workers busy, and bounds the results that wait in memory
 
 
@@ -60,10 +61,29 @@ def per_worker(job: Buildable[Built]) -> Built:
     return cast(Built, _last_built.value)
 
 
-def _start_worker() -> None:
+def is_first_to_say() -> bool:
+    """True once, among a process and all its workers."""
+    return bool(_unsaid.acquire(False))
+
+
+def _start_worker(unsaid: Any) -> None:
+    global _unsaid
+    _unsaid = unsaid
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
     threadpool_limits(1)
     threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _end_with_parent() -> None:
@@ -88,6 +108,7 @@ class Workers:
         self._count = core_count(run)
         self._submit: Callable[..., Any] | None = None
         self._resources = ExitStack()
+        self._losses: tuple[type[BaseException], ...] = (BrokenProcessPool,)
 
     def __enter__(self) -> Self:
         self._resources.enter_context(threadpool_limits(1))
@@ -122,29 +143,34 @@ class Workers:
                     yield queued.popleft().result()
             while queued:
                 yield queued.popleft().result()
-        except BrokenProcessPool as error:
-            raise KwsError(
-                "a worker was killed, perhaps for memory; run again with -j 1"
-            ) from error
+        except self._losses as error:
+            advice = "see its log" if self._run.scheduler else "run again with -j 1"
+            raise WorkerError(f"a worker was killed, perhaps for memory; {advice}") from error
 
     def _start_pool(self) -> Callable[..., Any]:
         context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-        pool = ProcessPoolExecutor(self._count, context, initializer=_start_worker)
+        global _unsaid
+        _unsaid = context.Semaphore(is_first_to_say())
+        pool = ProcessPoolExecutor(self._count, context, _start_worker, (_unsaid,))
         others = set(multiprocessing.active_children())
 
         def stop(error: object, *_: object) -> None:
             if error:  # do not wait for jobs that may run for minutes
                 for worker in set(multiprocessing.active_children()) - others:
                     worker.terminate()
-            pool.shutdown(cancel_futures=True)
+            # Cancelling what is queued would race with the pool's own thread, which fails it.
+            pool.shutdown(cancel_futures=not error)
 
         self._resources.callback(lambda: stop(sys.exception()))
+        with _interrupts_held():  # until each new worker has been told to ignore them
+            pool.submit(int)
         self._submit = pool.submit
         return pool.submit
 
     def _join_cluster(self) -> None:
         try:
-            from distributed import Client
+            from distributed import CancelledError, Client, KilledWorker
+            from distributed.comm.core import CommClosedError
         except ImportError as error:
             raise KwsError('a scheduler needs Dask: pip install ".[cluster]"') from error
         try:
@@ -152,6 +178,7 @@ class Workers:
         except (OSError, ValueError) as error:
             raise KwsError(f"{self._run.scheduler}: no Dask scheduler answers there") from error
         self._resources.enter_context(client)
+        self._losses = (KilledWorker, CancelledError, CommClosedError)
         # Workers may still be queueing for their machines, so never count on too few.
         self._count = max(sum(client.nthreads().values()), self._count)
         self._submit = lambda job, item: client.submit(

@@ -8,9 +8,10 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
+from kws.audio.channels import DuplicateChannelFilter
 from kws.audio.features import Mfcc
-from kws.audio.frontend import DuplicateChannelFilter, FrontEnd, with_final
-from kws.audio.reading import Source, read_blocks
+from kws.audio.frontend import FrontEnd
+from kws.audio.reading import Source, read_resampled
 from kws.base.errors import AudioError, KwsError
 from kws.base.files import replacing
 from kws.base.settings import Config
@@ -18,6 +19,7 @@ from kws.base.types import FRAME_RATE, Floats
 from kws.base.workers import run_in_workers
 from kws.batch.inputs import Task
 from kws.formats.folders import file_names
+from kws.formats.outputs import FEATURES, check_replaceable
 from kws.formats.writing import tsv_text
 
 
@@ -25,12 +27,12 @@ def _segments(config: Config, source: Source) -> Iterator[tuple[int, int, int]]:
     """First frame, channel and end."""
     front_ends: list[FrontEnd] = []
     starts: dict[int, int] = {}
-    for samples, final in with_final(read_blocks(source)):
+    for samples, final in read_resampled(source):
         if not front_ends:
             flat = np.zeros(config.features.bands, np.float32)
             duplicates = DuplicateChannelFilter(samples.shape[1])
             front_ends = [FrontEnd(config.features, config.vad, flat) for _ in samples.T]
-        for channel, column in enumerate(duplicates.push(samples).T):
+        for channel, column in enumerate(duplicates.push(samples, final).T):
             for chunk in front_ends[channel].push(column, final):
                 starts.setdefault(channel, chunk.start)
                 if chunk.final:
@@ -38,10 +40,10 @@ def _segments(config: Config, source: Source) -> Iterator[tuple[int, int, int]]:
 
 
 def _segment_lines(config: Config, task: Task) -> tuple[list[str], list[str]]:
-    segments, failures = [], []
+    segments, failures, wanted = [], [], task.recording.channels
     try:
-        for segment in _segments(config, task.source):
-            segments.append(segment)
+        for start, channel, end in _segments(config, task.source):
+            segments += [(start, channel, end)] * (channel in wanted or not wanted)
     except AudioError as error:
         failures.append(str(error))
     name = tsv_text(task.recording.name)
@@ -63,7 +65,7 @@ def write_segments(tasks: Sequence[Task], config: Config, file: IO[str]) -> list
 
 def _feature_blocks(config: Config, source: Source) -> Iterator[Floats]:
     streams: list[Mfcc] = []
-    for samples, final in with_final(read_blocks(source)):
+    for samples, final in read_resampled(source):
         streams = streams or [Mfcc(config.features) for _ in samples.T]
         parts = [mfcc.push(column, final) for mfcc, column in zip(streams, samples.T, strict=True)]
         yield parts[0] if len(parts) == 1 else np.stack(parts, axis=1)
@@ -98,6 +100,8 @@ def write_features(tasks: Sequence[Task], config: Config, output: Path) -> list[
         paths = [output / f"{name}.npy" for name in names]
     elif len(paths := [output]) != len(tasks):
         raise KwsError(f"{output}: holds one recording, not {len(tasks)}; name a folder")
+    for path in paths:
+        check_replaceable(path, FEATURES)
     jobs = [(task.source, path) for task, path in zip(tasks, paths, strict=True)]
     results = run_in_workers(partial(_write_array, config), jobs, config.run, "features")
     return [failure for failures in results for failure in failures]

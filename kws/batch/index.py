@@ -1,26 +1,29 @@
-"""The index folder: a card, a catalogue, and each recording's encoded speech in eight bits."""
+"""The index folder: a card, a catalogue, and a file of encoded speech for each recording.
+
+New speech gets a new file, and the catalogue's line for it is written afterwards. So whenever a
+run is cut short, each recording is either as it was or as it should be.
+"""
 
 import hashlib
-import zlib
-from collections.abc import Iterable, Iterator
+import json
+import math
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
+from kws.audio.reading import Source, measure_seconds
 from kws.base import yaml
 from kws.base.errors import AudioError, KwsError, check_format
-from kws.base.files import is_vacant, replacing, write_text
+from kws.base.files import file_digest, file_stamp, is_vacant, printable, write_text, writing
 from kws.base.journal import read_records
 from kws.base.settings import Config, Vad
 from kws.base.types import Seconds
+from kws.corpus.records import Recording, Region, merge_regions
 from kws.model.folder import Model
-from kws.spotting.acoustic_stream import EncodedChunk
 
-FORMAT = 1
-CARD, CATALOGUE = "index.yaml", "catalogue.jsonl"
-_ROWS_AT_ONCE = 4096
-_LARGEST = 127
+FORMAT = 2
+CARD, CATALOGUE, PENDING = "index.yaml", "catalogue.jsonl", "pending.json"
 
 
 class IndexCard(msgspec.Struct, frozen=True, kw_only=True):
@@ -29,36 +32,70 @@ class IndexCard(msgspec.Struct, frozen=True, kw_only=True):
     weights: str  # their digest in the model's card
     vad: Vad
 
+    @classmethod
+    def of(cls, model: Model, config: Config) -> "IndexCard":
+        scorer = model.scorer_name(config)
+        return cls(scorer=scorer, weights=model.card.scorers.get(scorer, ""), vad=config.vad)
+
 
 class Entry(msgspec.Struct, frozen=True):
-    """A line of the catalogue."""
+    """A line of the catalogue. The defaults are what format 1 meant."""
 
     name: str
-    audio: str
+    audio: str  # an absolute path, if it was a file
     stamp: list[int]
     spans: list[tuple[Seconds, Seconds | None]]  # None: to the end
     seconds: Seconds
     width: int  # of the embedding
     checksum: int
     failure: str | None
+    channels: list[int] = []  # of the spans, if any names one
+    digest: str = ""  # of the audio file
+    file: str = ""  # after the name's hash
+    format: int = 1
+
+    @property
+    def recording(self) -> Recording:
+        channels = self.channels or [0] * len(self.spans)
+        pairs = zip(self.spans, channels, strict=False)
+        regions = (Region(start, math.inf if end is None else end, c) for (start, end), c in pairs)
+        return Recording(printable(self.name), Source(self.audio), merge_regions(regions))
+
+    def holds(self, path: str) -> bool:
+        """Whether this is the speech of that file, wherever it has moved."""
+        stamp = file_stamp(path)
+        if not stamp or stamp[:1] != self.stamp[:1]:
+            return False
+        is_untouched = stamp == self.stamp and (path == self.audio or not self.digest)
+        return is_untouched or file_digest(path) == (self.digest or None)
+
+    def is_outdated(self) -> bool:
+        """Whether its file now holds other audio. One that is gone, empty or broken does not."""
+        if not file_stamp(self.audio) or self.holds(self.audio):
+            return False
+        try:
+            return measure_seconds(Source(self.audio)) > 0
+        except AudioError:
+            return False
 
 
 def is_index(path: Path) -> bool:
     return (path / CARD).is_file()
 
 
-def card_for(model: Model, config: Config) -> IndexCard:
-    scorer = model.scorer_name(config)
-    return IndexCard(scorer=scorer, weights=model.card.scorers.get(scorer, ""), vad=config.vad)
-
-
-def check_card(folder: Path, wanted: IndexCard) -> None:
+def read_card(folder: Path) -> IndexCard:
+    if not is_index(folder):
+        raise KwsError(f"{folder}: is not an index (it has no {CARD})")
     values = yaml.Document(folder / CARD).values
     check_format(folder, "index", values.get("format"), FORMAT)
     try:
-        card = msgspec.convert(values, IndexCard, strict=False)
+        return msgspec.convert(values, IndexCard, strict=False)
     except msgspec.ValidationError as error:
         raise KwsError(f"{folder / CARD}: damaged ({error}); index again") from error
+
+
+def check_card(folder: Path, wanted: IndexCard) -> None:
+    card = read_card(folder)
     if card.scorer != wanted.scorer:
         raise KwsError(
             f"{folder}: was made for the {card.scorer}, and this needs the {wanted.scorer}; "
@@ -77,78 +114,59 @@ def open_for_writing(folder: Path, card: IndexCard) -> None:
         check_card(folder, card)
     elif not is_vacant(folder):
         raise KwsError(f"{folder}: exists and is not an index; name a new folder")
+    write_text(folder / CARD, yaml.dump(msgspec.to_builtins(card)))
+
+
+def read_catalogue(folder: Path) -> tuple[dict[str, Entry], list[str]]:
+    """The entries by name, and a message for each damaged line."""
+    path, entries, faults = folder / CATALOGUE, {}, []
+    if not path.is_file():
+        return {}, [f"{path}: missing; run `kws index` again to mend it"]
+    for number, (_, record) in enumerate(read_records(path), 1):
+        try:
+            entry = msgspec.convert(record, Entry)
+            entries[entry.name] = entry
+        except msgspec.ValidationError:
+            faults.append(f"{path}:{number}: damaged; run `kws index` again to mend it")
+    return entries, faults
+
+
+def write_catalogue(folder: Path, entries: Iterable[Entry]) -> None:
+    with writing(folder / CATALOGUE, like=folder / CARD) as file:
+        file.writelines(json.dumps(msgspec.to_builtins(entry)) + "\n" for entry in entries)
+
+
+def read_pending(folder: Path) -> set[str]:
+    """The recordings that a run set out to index, if it did not finish."""
+    try:
+        return set(map(str, json.loads((folder / PENDING).read_bytes())))
+    except FileNotFoundError:
+        return set()
+    except (ValueError, TypeError) as error:
+        raise KwsError(f"{folder / PENDING}: damaged; remove it and index again") from error
+
+
+def write_pending(folder: Path, names: Collection[str]) -> None:
+    if names:
+        write_text(folder / PENDING, json.dumps(sorted(names)), like=folder / CARD)
     else:
-        write_text(folder / CARD, yaml.dump(msgspec.to_builtins(card)))
+        (folder / PENDING).unlink(missing_ok=True)
 
 
-def read_catalogue(folder: Path) -> list[Entry]:
-    path = folder / CATALOGUE
-    try:
-        entries = [msgspec.convert(record, Entry) for _, record in read_records(path)]
-    except (OSError, ValueError) as error:
-        raise KwsError(f"{path}: missing or damaged; run `kws index` again to mend it") from error
-    return list({entry.name: entry for entry in entries}.values())
-
-
-def steps_path(folder: Path, name: str) -> Path:
+def stored_path(folder: Path, name: str, file: str, suffix: str = "steps") -> Path:
+    """`file` tells apart the versions of one recording."""
     digest = hashlib.sha256(name.encode(errors="surrogateescape")).hexdigest()
-    return folder / f"{digest[:2]}/{digest[2:24]}.steps"
+    version = f".{file}" if file.isalnum() else ""
+    return folder / f"{digest[:2]}/{digest[2:24]}{version}.{suffix}"
 
 
-def _row_type(width: int) -> np.dtype[np.void]:
-    fields = [("channel", "u1"), ("final", "?"), ("start", "<u4"), ("filler", "<f4")]
-    return np.dtype([*fields, ("scale", "<f2"), ("embedding", "i1", (width,))])
-
-
-def write_chunks(path: Path, stream: Iterable[EncodedChunk], stride: int) -> tuple[int, int]:
-    """One row for each step. Returns the embedding's width and the file's checksum."""
-    width = checksum = 0
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        for channel, start, embedding, filler, final, _ in stream:
-            width = embedding.shape[1]
-            rows = np.zeros(len(embedding), _row_type(width))
-            rows["channel"], rows["filler"], rows["final"][-1:] = channel, filler, final
-            rows["start"] = start + stride * np.arange(len(rows))
-            rows["scale"] = np.maximum(np.abs(embedding).max(axis=1) / _LARGEST, 1e-4)
-            rows["embedding"] = np.rint(embedding / rows["scale"][:, None])
-            checksum = zlib.crc32(rows.tobytes(), checksum)
-            file.write(rows.tobytes())
-    return width, checksum
-
-
-def _read_checked(path: Path, entry: Entry) -> Iterator[bytes]:
-    """Checks the whole file before any of it is used."""
-    size, checksum = _ROWS_AT_ONCE * _row_type(entry.width).itemsize, 0
-    try:
-        with path.open("rb") as file:
-            while data := file.read(size):
-                checksum = zlib.crc32(data, checksum)
-            if checksum != entry.checksum:
-                raise OSError
-            file.seek(0)
-            while data := file.read(size):
-                yield data
-    except OSError as error:
-        raise AudioError(f"{entry.name}: {path} is missing or damaged; index again") from error
-
-
-def is_intact(folder: Path, entry: Entry) -> bool:
-    try:
-        next(_read_checked(steps_path(folder, entry.name), entry), None)
-    except AudioError:
-        return False
-    return True
-
-
-def read_chunks(folder: Path, entry: Entry) -> Iterator[EncodedChunk]:
-    for data in _read_checked(steps_path(folder, entry.name), entry):
-        rows = np.frombuffer(data, _row_type(entry.width))
-        embedding = rows["embedding"] * rows["scale"].astype(np.float32)[:, None]
-        channel, start, filler, final = (rows[n] for n in ("channel", "start", "filler", "final"))
-        cuts = (np.flatnonzero(final[:-1] | (channel[1:] != channel[:-1])) + 1).tolist()
-        for a, b in zip([0, *cuts], [*cuts, len(rows)], strict=True):
-            yield EncodedChunk(
-                int(channel[a]), int(start[a]), embedding[a:b], filler[a:b], final[b - 1]
-            )
-    if entry.failure:
-        raise AudioError(entry.failure)
+def remove_unlisted_files(folder: Path, names: Iterable[str], entries: dict[str, Entry]) -> None:
+    """Of these recordings, delete the versions that the catalogue does not name."""
+    kept = {
+        stored_path(folder, name, "").stem: name in entries
+        and stored_path(folder, name, entries[name].file).stem
+        for name in names
+    }
+    for path in folder.glob("??/*") if kept else ():
+        if any(kept.get(part, path.stem) != path.stem for part in path.name.split(".")):
+            path.unlink()

@@ -1,18 +1,18 @@
-"""From the paths that a user names to the recordings to search, in the order of their names."""
+"""From the paths that a user names to the recordings to search, each once, in order of name."""
 
 import logging
-import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kws.audio.reading import STANDARD_INPUT, Source
 from kws.base.errors import KwsError
-from kws.base.files import file_stamp
+from kws.base.files import file_stamp, printable
 from kws.base.types import SAMPLE_RATE, Hit
 from kws.batch import index
 from kws.corpus.discovery import read_corpus
-from kws.corpus.records import Recording, recordings_of
+from kws.corpus.records import Recording, merge_regions, recordings_of
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +37,7 @@ class Task:
         return self.recording.source
 
     def absolute(self) -> "Task":
-        recording = replace(self.recording, source=self.source.absolute())
-        return replace(self, recording=recording)
+        return replace(self, recording=replace(self.recording, source=self.source.absolute()))
 
 
 def task_for(recording: Recording) -> Task:
@@ -46,51 +45,88 @@ def task_for(recording: Recording) -> Task:
     return Task(recording, file_stamp(source.location) if source.is_file else [])
 
 
-def _indexed_tasks(folder: Path) -> Iterator[Task]:
-    for entry in index.read_catalogue(folder):
-        spans = tuple((start, math.inf if end is None else end) for start, end in entry.spans)
-        task = task_for(Recording(entry.name, Source(entry.audio), spans))
-        if task.stamp and task.stamp != entry.stamp:
-            log.warning("%s: changed since it was indexed, so the audio is searched", entry.audio)
-            yield task
-        else:  # the audio need not be there any more
-            yield replace(task, stamp=entry.stamp, stored=(folder, entry))
-
-
 def resolve_inputs(
     inputs: Sequence[str], *, allow_commands: bool = False, raw_rate: int = SAMPLE_RATE
 ) -> tuple[list[Task], list[str]]:
     """The tasks, and a message for each part of the inputs that cannot be used."""
-    tasks: dict[str, Task] = {}
+    by_audio: dict[tuple[str, int], Task] = {}
     faults: list[str] = []
     for name in inputs:
+        has_ids = False
         if name == STANDARD_INPUT:
             found = [task_for(Recording(name, Source(name, raw_rate=raw_rate)))]
-        elif index.is_index(Path(name)):
-            found = list(_indexed_tasks(Path(name).absolute()))
+        elif has_ids := index.is_index(Path(name)):
+            found = list(_indexed_tasks(Path(name).absolute(), faults))
         else:
             corpus = read_corpus(Path(name), allow_commands=allow_commands)
             faults += corpus.faults
             found = [task_for(_as_given(each, name)) for each in recordings_of(corpus.utterances)]
+            has_ids = corpus.layout == "Kaldi"
+        copies: Counter[str] = Counter()  # one list may give a file two ids on purpose
         for task in found:
-            first, new = tasks.setdefault(task.recording.name, task).recording, task.recording
-            if first is not new and first.source.absolute() != new.source.absolute():
-                raise KwsError(
-                    f'two recordings are named "{new.name}": {first.source.location} and '
-                    f"{new.source.location}; search them separately"
-                )
-    return [tasks[name] for name in sorted(tasks)], faults
+            audio = _audio_key(task)
+            key = audio, copies[audio]
+            copies[audio] += has_ids
+            by_audio[key] = _merged(by_audio[key], task) if key in by_audio else task
+    return _in_name_order(list(by_audio.values())), faults
+
+
+def _audio_key(task: Task) -> str:
+    """Stored speech whose file is gone, or is another by now, is a recording of its own."""
+    if task.stored and not (entry := task.stored[1]).holds(entry.audio):
+        return f"{entry.audio}\0{entry.digest or entry.checksum}"
+    return task.source.identity
+
+
+def _indexed_tasks(folder: Path, faults: list[str]) -> Iterator[Task]:
+    index.read_card(folder)
+    entries, damaged = index.read_catalogue(folder)
+    faults += damaged
+    if missing := sorted(index.read_pending(folder) - entries.keys()):
+        faults.append(
+            f"{folder}: `kws index` did not finish, so it lacks {len(missing)} recordings, such as "
+            f'"{missing[0]}"; run that again'
+        )
+    for entry in entries.values():
+        if entry.is_outdated():
+            log.warning("%s: changed since it was indexed, so the audio is searched", entry.audio)
+            yield task_for(entry.recording)
+        else:
+            yield Task(entry.recording, entry.stamp, (folder, entry))
 
 
 def _as_given(recording: Recording, given: str) -> Recording:
     """Put back the "./" that path arithmetic drops."""
-    is_path = recording.name == recording.source.location and given.startswith("./")
+    is_path = recording.name == printable(recording.source.location) and given.startswith("./")
     return replace(recording, name=f"./{recording.name}") if is_path else recording
 
 
-def require_audio(tasks: Sequence[Task]) -> None:
-    for folder in (task.stored[0] for task in tasks if task.stored):
-        raise KwsError(f"{folder}: is an index, and this command needs audio")
+def _merged(first: Task, second: Task) -> Task:
+    """One file, named twice. The order of the inputs does not decide its name."""
+    pair = first.recording, second.recording
+    regions = merge_regions(pair[0].regions + pair[1].regions)
+    name = min((each.name for each in pair), key=lambda name: (len(name), name))
+    is_served = first.recording.regions == regions or not second.stamp
+    chosen = first if is_served or (second.stored and not first.stored) else second
+    files = pair[0].files + pair[1].files
+    return replace(chosen, recording=Recording(name, chosen.source, regions, files))
+
+
+def _in_name_order(tasks: list[Task]) -> list[Task]:
+    by_name: dict[str, Task] = {}
+    for task in tasks:
+        if (first := by_name.setdefault(task.recording.name, task)) is not task:
+            raise KwsError(
+                f'two recordings are named "{task.recording.name}": {first.source.location} and '
+                f"{task.source.location}; search them separately"
+            )
+    return [by_name[name] for name in sorted(by_name)]
+
+
+def require_audio(inputs: Sequence[str]) -> None:
+    for name in inputs:
+        if index.is_index(Path(name)):
+            raise KwsError(f"{name}: is an index, and this command needs audio")
 
 
 def bundles(tasks: Sequence[Task]) -> list[list[Task]]:

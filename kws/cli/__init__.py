@@ -3,11 +3,12 @@
 import gc
 import logging
 import os
+import signal
 import sys
 
 import click
 
-from kws.base.errors import AudioError, KwsError
+from kws.base.errors import AudioError, KwsError, WorkerError
 from kws.cli import corpora, evaluating, models, reviewing, searching
 
 log = logging.getLogger("kws")
@@ -57,11 +58,12 @@ def kws() -> None:
 def main() -> None:
     # Workers use the cores; starting BLAS's own threads would only cost time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="kws: %(message)s")
     # Loading numba makes many lasting objects, and looking through them is a fifth of a short run.
     gc.set_threshold(50_000)
     status = _exit_status()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # there is nothing left to interrupt
     gc.freeze()
     sys.exit(status)
 
@@ -83,7 +85,10 @@ def _exit_status() -> int:
             lines[_MOST_LINES:-1] = [f"and {len(lines) - _MOST_LINES - 1} more lines"]
         for line in lines:
             log.error("%s", line)
-        return 1 if isinstance(error, AudioError) else 2
+        return 1 if isinstance(error, AudioError | WorkerError) else 2
+    except MemoryError:
+        log.error("out of memory; try a lower -j, or fewer keywords at a time")
+        return 1
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
             log.error("%s: %s", error.filename or "cannot write", error.strerror or error)

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from kws.cli import options
-from kws.cli.options import FILE, FILE_OR_FOLDER, NEW_PATH, Settings, command, log, results
+from kws.cli.options import FILE, FILE_OR_FOLDER, NEW_PATH, Invocation, command, log
 
 _REFERENCE_HELP = "What was said: CTM, RTTM, TextGrids, a corpus, or lines of `recording words`."
 extent_options = options.together(
@@ -35,7 +35,7 @@ optional_reference = click.option("--reference", type=FILE_OR_FOLDER, help=_REFE
 @click.option("--errors", type=NEW_PATH, help="List the misses and false alarms here, as TSV.")
 @options.output
 def score(
-    _: Settings,
+    call: Invocation,
     hits: Path,
     reference: Path,
     as_json: bool,
@@ -48,23 +48,27 @@ def score(
     from kws.evaluation.display import score_table
     from kws.evaluation.metrics import summarise
     from kws.evaluation.mistakes import write_mistakes
-    from kws.formats.hits import sidecar_path
+    from kws.formats.outputs import MISTAKES, SCORES
 
     comparison = compare_files(hits, reference, **extent)
     scores = summarise(comparison.trials)
-    inputs = hits, sidecar_path(hits), reference, extent["keywords"], extent["ecf"]
-    with results(output, *inputs) as file:
+    with call.results(output, SCORES) as file:
         as_text = json.dumps(dataclasses.asdict(scores), ensure_ascii=False)
         print(as_text if as_json else score_table(scores), file=file)
     if errors:
-        with results(errors, *inputs) as file:
+        with call.results(errors, MISTAKES) as file:
             write_mistakes(comparison, file)
 
 
 @command("kws sweep hits.tsv --reference reference.ctm --fa-per-hour 0.5 -o threshold.yaml")
 @click.argument("hits", nargs=-1, required=True, type=FILE)
 @optional_reference
-@click.option("--marks", type=FILE, help="Marks saved from `kws report`, in place of a reference.")
+@click.option(
+    "--marks",
+    type=FILE,
+    multiple=True,
+    help="Marks saved from `kws report`, in place of a reference.",
+)
 @extent_options
 @click.option(
     "--fa-per-hour", type=click.FloatRange(0), help="Find the threshold for this FA/KW/HR."
@@ -80,10 +84,10 @@ def score(
 @click.option("--reliability", type=NEW_PATH, help="Draw how well the scores are calibrated.")
 @click.option("--json", "as_json", is_flag=True, help="Print only the chosen points, as JSON.")
 def sweep(
-    _: Settings,
+    call: Invocation,
     hits: Sequence[Path],
     reference: Path | None,
-    marks: Path | None,
+    marks: Sequence[Path],
     keywords: Path | None,
     ecf: Path | None,
     hours: float | None,
@@ -101,9 +105,9 @@ def sweep(
     """
     from kws.evaluation import display, metrics, thresholds
     from kws.evaluation.comparing import compare_files, marked_trials
-    from kws.formats.hits import read_sidecar
+    from kws.formats.outputs import THRESHOLDS
 
-    if (reference is None) == (marks is None) or None not in (fa_per_hour, mdr):
+    if bool(reference) == bool(marks) or None not in (fa_per_hour, mdr):
         raise click.UsageError(
             "give --reference or --marks, and at most one of --fa-per-hour and --mdr"
         )
@@ -113,9 +117,9 @@ def sweep(
     for path in hits:
         if reference:
             trials = compare_files(path, reference, keywords=keywords, ecf=ecf, hours=hours).trials
-        elif marks:
+        else:
             trials = marked_trials(path, marks, hours)
-        if (sidecar := read_sidecar(path)) and not sidecar.complete:
+        if (sidecar := trials.sidecar) and not sidecar.complete:
             log.warning("%s: holds accepted hits only; detect with --all for the whole curve", path)
         systems[str(path)], curves[str(path)] = trials, metrics.sweep(trials)
 
@@ -130,7 +134,7 @@ def sweep(
                 json.dumps({"hits": name} | point._asdict()) if as_json else goal.advice(point)
             )
     if per_keyword or output:
-        with results(output, *hits, reference, marks, keywords, ecf) as file:
+        with call.results(output, THRESHOLDS) as file:
             file.write(
                 thresholds.keyword_table(trials, goal, sidecar)
                 if per_keyword
@@ -145,7 +149,11 @@ def sweep(
             plots.plot_reliability(reliability, systems)
 
 
-@command("kws experiment -m model --train data/train --keywords words.txt data/test -o results/")
+@command(
+    "kws experiment -m model --train data/train --keywords words.txt data/test -o results/",
+    uses="vad search.paper_margin search.beam search.rival_beam bms.selection bms.distance "
+    "confidence.pooling confidence.a train.seed",
+)
 @click.argument("test", type=FILE_OR_FOLDER)
 @options.model
 @click.option(
@@ -161,7 +169,7 @@ def sweep(
 @options.output_folder("A folder for tables and plots.")
 @options.workers
 def experiment(
-    settings: Settings,
+    call: Invocation,
     test: Path,
     model_folder: Path | None,
     train_corpus: Path,
@@ -173,7 +181,7 @@ def experiment(
     """Repeat the paper's figures and table on a test corpus."""
     from kws.paper.experiments.study import repeat_paper
 
-    model, config = settings.for_model(model_folder)
+    model, config = call.for_model(model_folder)
     files = {"train": train_corpus, "test": test, "keywords": keywords, "output": output}
     repeat_paper(model, config, reference=reference or test, rate=fa_per_hour, **files)
     log.info("wrote %s", output / "results.md")

@@ -6,24 +6,27 @@ from pathlib import Path
 import click
 
 from kws.cli import options
-from kws.cli.options import FILE_OR_FOLDER, Settings, command, exit_status, log, results, setting
+from kws.cli.options import FILE_OR_FOLDER, Invocation, command, exit_status, log, setting
 
 
-@command("kws train data/train -o model --language ko -c configs/neural.yaml")
+@command("kws train data/train -o model --language ko -c configs/neural.yaml", uses=None)
 @click.argument("corpora", nargs=-1, required=True, type=FILE_OR_FOLDER, metavar="CORPUS...")
 @options.output_folder("The model folder.")
 @options.language
 @setting("train.seed", "--seed", metavar="N", help="The same seed gives the same model.")
 @options.workers
 @options.allow_commands
-def train(settings: Settings, corpora: Sequence[Path], output: Path, allow_commands: bool) -> int:
+def train(call: Invocation, corpora: Sequence[Path], output: Path, allow_commands: bool) -> int:
     """Train a model from audio and transcripts.
 
     Checkpoints go to a folder beside the model; after an interruption, run the same command.
     """
     from kws.training import pipeline
 
-    model = pipeline.train(corpora, output, settings.config(), allow_commands=allow_commands)
+    if not (config := call.config()).network.epochs:
+        used = [section for section in config.__struct_fields__ if section != "network"]
+        call.refuse_unused([*used, "network.epochs"], "unless network.epochs is above 0")
+    model = pipeline.train(corpora, output, config, allow_commands=allow_commands)
     log.info("wrote %s", output)
     return min(model.card.data.skipped, 1)
 
@@ -36,7 +39,7 @@ def train(settings: Settings, corpora: Sequence[Path], output: Path, allow_comma
 @options.workers
 @options.allow_commands
 def align(
-    settings: Settings,
+    call: Invocation,
     corpora: Sequence[Path],
     model_folder: Path | None,
     phones: bool,
@@ -46,18 +49,19 @@ def align(
     """Write the times of a transcribed corpus's words, as CTM."""
     from kws.batch.aligning import align_corpus
     from kws.corpus.discovery import read_corpora
+    from kws.formats.outputs import ALIGNMENTS
     from kws.formats.writing import ctm_line
 
-    model, config = settings.for_model(model_folder)
+    model, config = call.for_model(model_folder)
     corpus = read_corpora(corpora, allow_commands=allow_commands)
     files = {file for utterance in corpus.utterances for file in utterance.files}
-    with results(output, *corpora, *files, *settings.files) as file:
+    with call.results(output, ALIGNMENTS, files) as file:
         words = align_corpus(model, corpus.utterances, config.run, corpus.faults, phones=phones)
         file.writelines(ctm_line(*word) + "\n" for word in words)
     return exit_status(corpus.faults)
 
 
-@command("kws bms -m model --count 5 --save")
+@command("kws bms -m model --count 5 --save", uses="bms train.seed")
 @options.model
 @setting("bms.count", "--count", metavar="K", help="Anti-phones for each phone [default: 7].")
 @setting("bms.threshold", "--threshold", metavar="D", help="Choose among phones within D instead.")
@@ -68,7 +72,7 @@ def align(
     "bms.selection", "--selection", metavar="NAME", help="bms [default], nearest, random or all."
 )
 @click.option("--save", is_flag=True, help="Make these the model's own sets.")
-def bms(settings: Settings, model_folder: Path | None, save: bool) -> None:
+def bms(call: Invocation, model_folder: Path | None, save: bool) -> None:
     """Show each phone's anti-phones, with their distances."""
     from msgspec.structs import replace
 
@@ -76,7 +80,7 @@ def bms(settings: Settings, model_folder: Path | None, save: bool) -> None:
 
     if save and model_folder is None:
         raise click.UsageError("--save needs your own model; for the bundled one use --set bms.*")
-    model, config = settings.for_model(model_folder)
+    model, config = call.for_model(model_folder)
     phones, distances = model.card.phones.split(), model.anti_phones.distances(config.bms)
     sets = model.anti_phones.sets(config.bms, config.train.seed)
     for phone, row, chosen in zip(phones, distances, sets, strict=True):
@@ -87,11 +91,11 @@ def bms(settings: Settings, model_folder: Path | None, save: bool) -> None:
         write_card(model.folder, replace(model.card, config=tuned))
 
 
-@command("kws config > my.yaml")
+@command("kws config > my.yaml", uses=None)
 @click.option("-m", "--model", "model_folder", type=FILE_OR_FOLDER, help="Start from its settings.")
-def config(settings: Settings, model_folder: Path | None) -> None:
+def config(call: Invocation, model_folder: Path | None) -> None:
     """Print every setting, with its meaning and range, as YAML."""
     from kws.base.config import commented_yaml
 
-    chosen = settings.for_model(model_folder)[1] if model_folder else settings.config()
+    chosen = call.for_model(model_folder)[1] if model_folder else call.config()
     click.echo(commented_yaml(chosen), nl=False)

@@ -3,8 +3,9 @@
 import functools
 import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ import click
 if TYPE_CHECKING:
     from kws.base.settings import Config
     from kws.batch.inputs import Task
+    from kws.formats.outputs import Inputs, Kind
     from kws.model.folder import Model
 
 log = logging.getLogger("kws")
@@ -21,6 +23,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 NEW_PATH = click.Path(path_type=Path)
+_OUTPUTS = ("output", "errors", "plot", "reliability")
 
 inputs = click.argument("inputs", nargs=-1, required=True, type=click.Path(), metavar="INPUT...")
 model = click.option(
@@ -51,50 +54,86 @@ workers = together(
 )
 language = together(
     setting("text.language", "--language", metavar="en|ko|letters", help="[default: en]"),
-    setting("text.lexicon", "--lexicon", metavar="FILE", help="Your own words and phones."),
+    setting("text.lexicon", "--lexicon", type=FILE, help="Your own words and phones."),
 )
 
 
-class Settings:
-    """The files and flags of one command line. Later ones win: -c, then --set, then options."""
+class Invocation:
+    """One command line's settings and files. Later settings win: -c, then --set, then options."""
 
-    def __init__(
-        self, files: Iterable[Path], assignments: Iterable[str], flags: dict[str, Any]
-    ) -> None:
+    def __init__(self, given: dict[str, Any]) -> None:
         from kws.base.config import Change, parse_assignment, read_changes
 
-        self.files = list(files)
-        self._changes = [change for file in self.files for change in read_changes(file)]
-        self._changes += map(parse_assignment, assignments)
-        self._changes += [Change(k, v, "command line") for k, v in flags.items() if v is not None]
+        values = (given[name] for name in given if name not in _OUTPUTS)
+        flat = (v for value in values for v in (value if isinstance(value, tuple) else [value]))
+        self.inputs = [v for v in flat if isinstance(v, Path)] + list(given.get("inputs", ()))
+        # One file may serve every command, but what is typed for this one must have its effect.
+        self.filed = [change for file in given.pop("files") for change in read_changes(file)]
+        self.typed = list(map(parse_assignment, given.pop("assignments")))
+        flags = {name.replace("__", "."): given.pop(name) for name in list(given) if "__" in name}
+        self.typed += [Change(k, str(v), "command line") for k, v in flags.items() if v is not None]
         self.config()  # every command refuses bad settings, even one that does not use them
 
     def config(self, base: "Config | None" = None) -> "Config":
         from kws.base.config import apply_changes
         from kws.base.settings import Config
 
-        return apply_changes(base or Config(), self._changes)
+        return apply_changes(base or Config(), self.filed + self.typed)
 
     def for_model(self, folder: Path | None) -> tuple["Model", "Config"]:
         from kws.model.folder import Model
 
         loaded = Model(folder)
-        return loaded, loaded.fitted(self.config(loaded.card.config))
+        return loaded, loaded.fitted(self.config(loaded.config))
+
+    def refuse_unused(self, used: Collection[str], why: str, base: "Config | None" = None) -> None:
+        from kws.base.config import refuse_unused
+        from kws.base.settings import Config
+
+        refuse_unused(self.typed, base or Config(), used, why)
+
+    @contextmanager
+    def results(self, path: Path | None, kind: "Kind", more: "Inputs" = ()) -> Iterator[IO[str]]:
+        """`more` are inputs that the command line does not name."""
+        from kws.formats.outputs import output_file
+
+        if path is None:
+            yield sys.stdout
+        else:
+            with output_file(path, kind, chain(self.inputs, more)) as file:
+                yield file
 
 
-def command(example: str) -> Callable[[Callable[..., int | None]], click.Command]:
-    """A command with the common options. Its function takes `Settings` first."""
+def _only_once(_: click.Context, option: click.Parameter, values: Sequence[Path]) -> Path | None:
+    if len(set(values)) > 1:
+        raise click.UsageError(
+            f"{option.opts[-1]} is given {len(values)} times, and takes one file"
+        )
+    return values[0] if values else None
+
+
+def command(
+    example: str, uses: str | None = ""
+) -> Callable[[Callable[..., int | None]], click.Command]:
+    """A command with the common options. Its function takes an `Invocation` first.
+
+    `uses` lists the settings, or sections, that it reads; with None it checks for itself.
+    """
 
     def make(function: Callable[..., int | None]) -> click.Command:
         @functools.wraps(function)
-        def run(
-            files: list[Path], assignments: list[str], quiet: bool, verbose: bool, **given: Any
-        ) -> int | None:
+        def run(quiet: bool, verbose: bool, **given: Any) -> int | None:
             log.setLevel(logging.ERROR if quiet else logging.DEBUG if verbose else logging.INFO)
-            flags = {k.replace("__", "."): given.pop(k) for k in list(given) if "__" in k}
-            return function(Settings(files, assignments, flags), **given)
+            call = Invocation(given)
+            if uses is not None:
+                call.refuse_unused(uses.split(), f"on kws {made.name}")
+            return function(call, **given)
 
         made = click.command(epilog=f"\b\nExample:\n  {example}")(run)
+        for option in made.params:  # click would keep the last file, and drop the others unsaid
+            is_file = isinstance(option, click.Option) and isinstance(option.type, click.Path)
+            if is_file and not option.multiple:
+                option.multiple, option.callback = True, _only_once
         made.params += [
             click.Option(
                 ["-c", "--config", "files"], multiple=True, type=FILE, help="YAML settings."
@@ -113,24 +152,11 @@ def command(example: str) -> Callable[[Callable[..., int | None]], click.Command
     return make
 
 
-@contextmanager
-def results(path: Path | None, *inputs: Path | str | None) -> Iterator[IO[str]]:
-    from kws.base.files import refuse_overwrite, writing
-
-    if path is None:
-        yield sys.stdout
-        return
-    refuse_overwrite(path, inputs)
-    with writing(path) as file:
-        yield file
-
-
 def audio_tasks(inputs: Sequence[str], allow_commands: bool) -> tuple[list["Task"], list[str]]:
     from kws.batch.inputs import require_audio, resolve_inputs
 
-    tasks, faults = resolve_inputs(inputs, allow_commands=allow_commands)
-    require_audio(tasks)
-    return tasks, faults
+    require_audio(inputs)
+    return resolve_inputs(inputs, allow_commands=allow_commands)
 
 
 def exit_status(failures: Iterable[str]) -> int:

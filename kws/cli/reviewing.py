@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from kws.cli import evaluating, options
-from kws.cli.options import FILE, NEW_PATH, Settings, command, exit_status, log, results
+from kws.cli.options import FILE, NEW_PATH, Invocation, command, exit_status, log
 
 _audio = click.option(
     "--audio",
@@ -25,7 +25,7 @@ _audio = click.option(
 @click.option("-o", "--output", type=NEW_PATH, help="[default: HITS with the suffix .html]")
 @options.workers
 def report(
-    settings: Settings,
+    call: Invocation,
     hits: Path,
     reference: Path | None,
     audio: Sequence[str],
@@ -34,16 +34,16 @@ def report(
 ) -> int:
     """Write one HTML page for reviewing hits by ear. It holds their audio and opens offline."""
     from kws.evaluation.comparing import compare_files
+    from kws.formats.outputs import REPORT
     from kws.review.locating import load_hits
     from kws.review.report import write_report
 
     table, sidecar, searched = load_hits(hits, audio)
     comparison = reference and compare_files(hits, reference, **extent)
     output = output or hits.with_suffix(".html")
-    inputs = hits, reference, extent["keywords"], extent["ecf"]
-    with results(output, *inputs, *(each.audio for each in searched.values())) as file:
+    with call.results(output, REPORT) as file:
         failures = write_report(
-            file, hits.name, table, sidecar, searched, comparison or None, settings.config().run
+            file, hits.name, table, sidecar, searched, comparison or None, call.config().run
         )
     log.info("wrote %s", output)
     return exit_status(failures)
@@ -66,7 +66,7 @@ def report(
 @_audio
 @options.output
 def export(
-    _: Settings,
+    call: Invocation,
     hits: Path,
     form: str | None,
     keep_rejected: bool,
@@ -76,8 +76,10 @@ def export(
     """Write hits for other programs: spreadsheets, NIST's tools, Praat, Audacity or a player."""
     from msgspec.structs import replace
 
+    from kws.base.files import is_special
     from kws.formats.folders import FOLDER_WRITERS
-    from kws.formats.hits import sidecar_path, write_sidecar
+    from kws.formats.outputs import HITS
+    from kws.formats.sidecar import Checksummed, write_sidecar
     from kws.formats.writing import WRITERS, format_of
     from kws.review.locating import load_hits
 
@@ -88,10 +90,10 @@ def export(
         if output is None:
             raise click.UsageError(f"--format {form} needs -o FOLDER")
         return exit_status(FOLDER_WRITERS[form](output, chosen, searched))
-    with results(output, hits, sidecar_path(hits)) as file:
-        WRITERS[form](file, chosen, sidecar.keywords if sidecar else [])
-    if sidecar and output and output.is_file():
-        write_sidecar(
-            output, replace(sidecar, complete=sidecar.complete and len(chosen) == len(table))
-        )
+    written = Checksummed(chosen)
+    with call.results(output, HITS) as file:
+        WRITERS[form](file, written, sidecar.keywords if sidecar else [])
+        if sidecar and output and not is_special(output):
+            complete = sidecar.complete and len(chosen) == len(table)
+            write_sidecar(output, replace(sidecar, complete=complete, checksum=written.checksum))
     return 0

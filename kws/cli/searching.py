@@ -1,5 +1,6 @@
 """detect, verify, index and pronounce."""
 
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kws.cli import options
-from kws.cli.options import FILE, Settings, command, exit_status, setting
+from kws.cli.options import FILE, Invocation, command, exit_status, setting
 
 if TYPE_CHECKING:
+    from kws.base.settings import Config
     from kws.model.folder import Model
     from kws.text.keywords import Keyword
 
@@ -22,8 +24,10 @@ _keyword_options = options.together(
         multiple=True,
         help="A word or phrase, perhaps with its /phones/.",
     ),
-    click.option("--keywords", "keyword_file", type=FILE, help="A file of them, or a NIST kwlist."),
-    click.option("--lexicon", type=FILE, help="Pronunciations to use before the model's."),
+    click.option(
+        "--keywords", "lists", type=FILE, multiple=True, help="A file of them, or a NIST kwlist."
+    ),
+    setting("text.lexicon", "--lexicon", type=FILE, help="Pronunciations before the model's."),
 )
 _decision_options = options.together(
     setting(
@@ -55,25 +59,47 @@ _decision_options = options.together(
 
 
 def _keywords(
-    model: "Model", phrases: Sequence[str], file: Path | None, lexicon: Path | None
+    call: Invocation, model: "Model", phrases: Sequence[str], lists: Sequence[Path]
 ) -> list["Keyword"]:
-    from kws.text.keywords import distinct_keywords, parse_keyword, read_keywords, with_lexicon
-    from kws.text.lexicon import read_lexicon
+    from kws.spotting.queries import with_own_lexicon
+    from kws.text.keywords import distinct_keywords, parse_keyword, read_keywords
 
-    listed = [parse_keyword(phrase, "-k") for phrase in phrases]
-    keywords = distinct_keywords(listed + (read_keywords(file) if file else []))
-    if lexicon:
-        return with_lexicon(keywords, read_lexicon(lexicon, model.card.phones.split()))
-    return keywords
+    keywords = [parse_keyword(phrase, "-k") for phrase in phrases]
+    keywords += (keyword for path in lists for keyword in read_keywords(path))
+    return with_own_lexicon(distinct_keywords(keywords), model, call.config(model.config))
+
+
+def _search_settings(
+    call: Invocation, model_folder: Path | None, lists: Sequence[Path], *, verifying: bool
+) -> tuple["Model", "Config"]:
+    from kws.base.config import parse_assignment, refuse_unused, score_keys
+    from kws.text.keywords import read_table_settings
+
+    for path in lists:
+        assignments = map(parse_assignment, read_table_settings(path))
+        call.filed[:0] = [change._replace(place=str(path)) for change in assignments]
+    model, config = call.for_model(model_folder)
+    used = {*score_keys(config, model.scorer_name(config)), "text.lexicon"}
+    used |= {"confidence.threshold", "confidence.fa_per_hour"}
+    if config.search.scorer == model.scorer_name(config):
+        used.add("search.scorer")
+    if verifying:
+        used = {key for key in used if not re.search(r"search\.(\w*margin|beam|word_fillers)", key)}
+    scoring = f"--cm {config.confidence.measure} and the {model.scorer_name(config)}"
+    why = f"on kws {'verify' if verifying else 'detect'} with {scoring}"
+    call.refuse_unused(used, why, model.config)
+    if all(change.key != "confidence.measure" for change in call.filed + call.typed):
+        own = [change for change in call.filed if change.key.startswith("confidence.")]
+        refuse_unused(own, model.config, used, why)
+    return model, config
 
 
 def _search(
-    settings: Settings,
+    call: Invocation,
     inputs: Sequence[str],
     model_folder: Path | None,
     phrases: Sequence[str],
-    keyword_file: Path | None,
-    lexicon: Path | None,
+    lists: Sequence[Path],
     keep_rejected: bool,
     output: Path | None,
     form: str | None,
@@ -81,18 +107,21 @@ def _search(
     **reading: Any,
 ) -> int:
     """`detect` or, with saved `hits`, `verify`."""
-    from kws.base.files import refuse_overwrite
     from kws.batch.detection import Detection, with_candidates
     from kws.batch.inputs import resolve_inputs
-    from kws.formats.hits import keywords_of, read_hits, read_sidecar, sidecar_path, write_sidecar
+    from kws.formats.hits import read_hits
+    from kws.formats.outputs import HITS, SIDECAR, check_replaceable, claimed
+    from kws.formats.sidecar import keywords_of, read_sidecar, sidecar_path, write_sidecar
     from kws.formats.writing import WRITERS, format_of
     from kws.spotting.explaining import announce
+    from kws.spotting.queries import with_own_lexicon
 
-    model, config = settings.for_model(model_folder)
-    keywords = _keywords(model, phrases, keyword_file, lexicon)
+    model, config = _search_settings(call, model_folder, lists, verifying=bool(hits))
+    keywords = _keywords(call, model, phrases, lists)
     if hits:
         saved = read_hits(hits)
-        keywords = keywords or keywords_of(saved, read_sidecar(hits))
+        earlier = keywords_of(saved, read_sidecar(hits, saved))
+        keywords = keywords or with_own_lexicon(earlier, model, call.config(model.config))
     detection = Detection(model, config, keywords, keep_rejected=keep_rejected)
     announce(detection.detector)
     tasks, faults = resolve_inputs(inputs, **reading)
@@ -100,93 +129,111 @@ def _search(
     tasks = with_candidates(tasks, saved, keywords, faults) if hits else tasks
     status, write = exit_status(faults), WRITERS[form or format_of(output)]
     if output:
-        read = [hits, keyword_file, lexicon, *inputs, *settings.files]
-        read += (file for task in tasks for file in task.recording.files)
-        refuse_overwrite(output, read)
-        refuse_overwrite(sidecar_path(output), read)
-        detection.to_file(tasks, output, write)
+        read = [*call.inputs, *(file for task in tasks for file in task.recording.files)]
+        with claimed(output, HITS, read):
+            check_replaceable(sidecar_path(output), SIDECAR, read)
+            detection.to_file(tasks, output, write)
     else:
         # `> hits.tsv` deserves its sidecar too, unless the file holds other runs' output as well.
         target = Path("/dev/stdout").resolve()
         is_own = target.suffix[1:] in WRITERS and target.is_file() and not target.stat().st_size
         sys.stdout.reconfigure(line_buffering="-" in inputs)  # type: ignore[union-attr]
-        detection.to_stream(tasks, sys.stdout, write)
+        sidecar = detection.to_stream(tasks, sys.stdout, write)
         if is_own:
-            write_sidecar(target, detection.sidecar())
+            write_sidecar(target, sidecar)
     return status or min(detection.failures, 1)
 
 
-@command('kws detect -k "credit card" -k refund calls/ -o hits.tsv')
+@command('kws detect -k "credit card" -k refund calls/ -o hits.tsv', uses=None)
 @options.inputs
 @options.model
 @_keyword_options
 @_decision_options
 @click.option("--rate", "raw_rate", default=8000, show_default=True, help="Of raw PCM in a pipe.")
-def detect(settings: Settings, **given: Any) -> int:
+def detect(call: Invocation, **given: Any) -> int:
     """Find keywords in audio.
 
-    INPUT is an audio file, a folder, a corpus, an index, or - for WAV or raw PCM from a pipe.
+    INPUT is an audio file, a folder, a corpus, an index, or - for a pipe.
     With -o, a run that was cut short carries on when it is started again.
     """
-    return _search(settings, **given)
+    return _search(call, **given)
 
 
-@command("kws verify hits.tsv calls/ --cm rlj-bms --all -o rescored.tsv")
+@command("kws verify hits.tsv calls/ --cm rlj-bms --all -o rescored.tsv", uses=None)
 @click.argument("hits", type=FILE)
 @options.inputs
 @options.model
 @_keyword_options
 @_decision_options
-def verify(settings: Settings, **given: Any) -> int:
+def verify(call: Invocation, **given: Any) -> int:
     """Score saved candidates again, without searching.
 
     The keywords are those of the run that found them, unless you name some.
     """
-    return _search(settings, **given)
+    return _search(call, **given)
 
 
-@command("kws index calls/ -o calls.index && kws detect -k refund calls.index")
-@options.inputs
+@command(
+    "kws index calls/ -o calls.index && kws detect -k refund calls.index",
+    uses="vad search.scorer confidence.measure",
+)
+@click.argument("inputs", nargs=-1, type=click.Path(), metavar="INPUT...")
 @options.model
-@options.output_folder("The index folder.")
+@click.option("-o", "--output", type=options.NEW_PATH, help="The index folder.")
+@click.option("--only-new", is_flag=True, help="Leave recordings that it holds, even if changed.")
+@click.option("--list", "listing", is_flag=True, help="Print what it holds, as TSV.")
+@click.option("--remove", is_flag=True, help="Take these recordings or folders out of it.")
 @options.workers
 @options.allow_commands
 def index(
-    settings: Settings,
+    call: Invocation,
     inputs: Sequence[str],
     model_folder: Path | None,
-    output: Path,
+    output: Path | None,
+    only_new: bool,
+    listing: bool,
+    remove: bool,
     allow_commands: bool,
 ) -> int:
     """Listen once, so that any keyword can be found quickly later.
 
-    Run it again to add recordings, or to catch up with those that changed.
+    Run it again to add recordings, or to catch up with those that changed. Speech stays in the
+    index when its audio is deleted, until you --remove it.
     """
-    from kws.batch.detection import build_index
+    from kws.batch.indexing import build_index, list_index, remove_from_index
+    from kws.formats.writing import tsv_text
 
-    model, config = settings.for_model(model_folder)
+    if listing and len(inputs) + bool(output) == 1 and not (remove or only_new):
+        rows = [("recording", "seconds", "status", "audio"), *list_index(output or Path(inputs[0]))]
+        sys.stdout.writelines("\t".join(map(tsv_text, row)) + "\n" for row in rows)
+        return 0
+    if listing or not (inputs and output) or (remove and only_new):
+        raise click.UsageError("give [--only-new | --remove] INPUT... -o INDEX, or --list INDEX")
+    if remove:
+        remove_from_index(output, inputs)
+        return 0
+    model, config = call.for_model(model_folder)
     tasks, faults = options.audio_tasks(inputs, allow_commands)
     status = exit_status(faults)
-    return min(build_index(model, config, tasks, output), 1) or status
+    return min(build_index(model, config, tasks, output, only_new=only_new), 1) or status
 
 
-@command("kws pronounce object Kubernetes B2B")
+@command("kws pronounce object Kubernetes B2B", uses="text.lexicon")
 @click.argument("words", nargs=-1, metavar="[KEYWORD]...")
 @options.model
 @_keyword_options
 def pronounce(
-    settings: Settings,
+    call: Invocation,
     words: Sequence[str],
     model_folder: Path | None,
     phrases: Sequence[str],
-    keyword_file: Path | None,
-    lexicon: Path | None,
+    lists: Sequence[Path],
 ) -> None:
     """Show how keywords are pronounced, and what they may be confused with."""
     from kws.spotting.explaining import explain
 
-    model, _ = settings.for_model(model_folder)
-    if not (keywords := _keywords(model, [*words, *phrases], keyword_file, lexicon)):
+    model, _ = call.for_model(model_folder)
+    if not (keywords := _keywords(call, model, [*words, *phrases], lists)):
         raise click.UsageError("name at least one keyword")
     for explanation in explain(model, keywords):
         click.echo(explanation)

@@ -45,4 +45,5 @@ class AlignedCandidate(NamedTuple):
     ratio: float  # log likelihood ratio against the filler
     embedding: Floats  # (steps, width)
     scores: Floats  # (steps, states)
+    level: float  # mean log mel energy of the keyword
     at_end: bool  # the speech stops where the arrays do

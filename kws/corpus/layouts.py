@@ -10,10 +10,10 @@ from pathlib import Path
 from kws.audio.decoding import AUDIO_SUFFIXES
 from kws.audio.reading import Source
 from kws.base.errors import KwsError
-from kws.base.files import read_lines, read_text
+from kws.base.files import printable, read_lines, read_text
 from kws.base.tables import parse_json_lines, parse_number, parse_table
 from kws.base.types import Span
-from kws.corpus.records import WHOLE, Corpus, Utterance
+from kws.corpus.records import Corpus, Utterance
 
 _MANIFEST_COLUMNS = {
     "audio": [
@@ -52,6 +52,7 @@ def without_audio_suffix(path: str) -> str:
 
 
 def _audio_by_stem(files: Sequence[str]) -> dict[str, str]:
+    """Of copies in several formats, one is enough."""
     return {_without_suffix(file): file for file in files if suffix_of(file) in AUDIO_SUFFIXES}
 
 
@@ -103,7 +104,9 @@ def read_librispeech(files: Sequence[str]) -> Corpus:
                 corpus.utterances.append(Utterance(name, Source(file), text, speaker, place))
             else:
                 corpus.faults.append(f'{place}: no audio file for "{name}"')
-    corpus.utterances += [Utterance(Path(f).stem, Source(f), None, f, f) for f in audio.values()]
+    corpus.utterances += [
+        Utterance(printable(Path(f).stem), Source(f), None, f, f) for f in audio.values()
+    ]
     return corpus
 
 
@@ -125,7 +128,7 @@ def read_kaldi(folder: Path, *, allow_commands: bool) -> Corpus:
     for name, (place, entry) in (segments or scripts).items():
         text_place, text = texts.pop(name, (place, None))
         with _noting(corpus):
-            recording, span = name, WHOLE
+            recording, span = name, (0.0, math.inf)
             if segments:
                 if len(fields := entry.split()) != 3:
                     raise KwsError(f'{place}: expected "utterance recording start end"')
@@ -170,7 +173,9 @@ def read_loose(audio: Sequence[str], files: Sequence[str]) -> Corpus:
         place, text = texts.get(_without_suffix(file)), None
         with _noting(corpus):
             text = read_text(Path(place)) if place else None
-        corpus.utterances.append(Utterance(file, Source(file), text, file, place or file))
+        corpus.utterances.append(
+            Utterance(printable(file), Source(file), text, file, place or file)
+        )
     return corpus
 
 
@@ -179,13 +184,14 @@ def read_manifest(path: Path) -> Corpus:
     table = parse_json_lines(path, text, _MANIFEST_COLUMNS)
     if not (table := table or parse_table(path, text, _MANIFEST_COLUMNS, ["audio"])):
         raise KwsError(f'{path}:1: a manifest needs a header with an "audio" column')
-    names: dict[Source, str] = {}  # rows that share a file are spans of one recording
+    names: dict[str, tuple[str, Source]] = {}  # rows that share a file are spans of one recording
     for place, row in table.rows():
         with _noting(corpus):
             if not row.get("audio"):
                 raise KwsError(f"{place}: names no audio file")
             source = _locate(row["audio"], path)
-            name = names.setdefault(source, row.get("id") or row["audio"])
+            given = printable(row.get("id") or row["audio"])
+            name, source = names.setdefault(source.identity, (given, source))
             start, end = _span(row.get("start", ""), row.get("end", ""), place)
             if row.get("start") and row.get("duration") and not row.get("end"):
                 end = start + parse_number(row["duration"], "duration", place)

@@ -2,15 +2,34 @@
 
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from kws.audio.reading import Source, read_spans
 from kws.base.errors import AudioError
 from kws.base.types import Floats, Hit, Seconds, Span, merge_spans
 
-WHOLE: Span = (0.0, math.inf)
+ANY_CHANNEL = 0
 _UTTERANCES_PER_GROUP = 24
+
+
+class Region(NamedTuple):
+    start: Seconds = 0.0
+    end: Seconds = math.inf
+    channel: int = ANY_CHANNEL
+
+
+WHOLE = (Region(),)
+
+
+def merge_regions(regions: Iterable[Region]) -> tuple[Region, ...]:
+    """By channel and then time, without overlaps."""
+    spans: dict[int, list[Span]] = {}
+    for start, end, channel in regions:
+        spans.setdefault(channel, []).append((start, end))
+    return tuple(Region(*span, c) for c in sorted(spans) for span in merge_spans(spans[c]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,15 +52,30 @@ class Utterance:
 
 @dataclass(frozen=True, slots=True)
 class Recording:
-    """Something to search. Hits outside its spans are left out."""
+    """Something to search. Hits outside its regions are left out."""
 
     name: str
     source: Source
-    spans: tuple[Span, ...] = (WHOLE,)
+    regions: tuple[Region, ...] = WHOLE  # merged
     files: tuple[str, ...] = ()  # that it was read from
 
+    @property
+    def spans(self) -> list[Span]:
+        return merge_spans([region[:2] for region in self.regions])
+
+    @property
+    def channels(self) -> set[int]:
+        """Those to search; empty for all."""
+        named = {region.channel for region in self.regions}
+        return set() if ANY_CHANNEL in named else named
+
     def covers(self, hit: Hit) -> bool:
-        return any(start <= (hit.start + hit.end) / 2 <= end for start, end in self.spans)
+        middle, regions = (hit.start + hit.end) / 2, self.regions
+        for channel in (ANY_CHANNEL, hit.channel):
+            after = bisect_right(regions, (channel, middle), key=lambda r: (r.channel, r.start))
+            if after and regions[after - 1].channel == channel and middle <= regions[after - 1].end:
+                return True
+        return False
 
 
 @dataclass
@@ -61,8 +95,8 @@ def by_recording(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
 
 def recordings_of(utterances: Iterable[Utterance]) -> list[Recording]:
     def recording(group: list[Utterance]) -> Recording:
-        first, spans = group[0], merge_spans([(u.start, u.end) for u in group])
-        return Recording(first.recording, first.source, tuple(spans), first.files)
+        regions = merge_regions(Region(u.start, u.end, u.channel or ANY_CHANNEL) for u in group)
+        return Recording(group[0].recording, group[0].source, regions, group[0].files)
 
     return list(map(recording, by_recording(utterances)))
 

@@ -2,18 +2,21 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from kws.audio.reading import read_blocks
+from kws.audio.reading import decode
 from kws.base.errors import AudioError, KwsError
-from kws.base.types import SAMPLE_RATE, SECONDS_PER_HOUR, Seconds
+from kws.base.types import SECONDS_PER_HOUR, Seconds
 from kws.corpus.records import Recording
 from kws.evaluation.trials import Comparison, Trials, compare, excerpt_seconds
-from kws.formats.hits import Sidecar, keywords_of, read_hits, read_sidecar
+from kws.formats.hits import read_hits
 from kws.formats.references import Reference, read_ecf, read_reference
+from kws.formats.sidecar import Sidecar, keywords_of, read_sidecar, sidecar_path
 from kws.text.keywords import distinct_keywords, keyword_numbers, read_keywords
 from kws.text.normalising import is_hangul
 
@@ -25,8 +28,8 @@ def _audio_seconds(recording: Recording) -> Seconds:
     length = 0.0
     if recording.spans[-1][1] == math.inf and recording.source.is_file:
         with suppress(AudioError):
-            for block in read_blocks(recording.source):
-                length += len(block) / SAMPLE_RATE
+            for samples, rate in decode(recording.source):
+                length += len(samples) / rate
     return sum(
         (max(length, start) if end == math.inf else end) - start for start, end in recording.spans
     )
@@ -56,8 +59,10 @@ def compare_files(
     ecf: Path | None = None,
     hours: float | None = None,
 ) -> Comparison:
-    hits, sidecar = read_hits(hits_path), read_sidecar(hits_path)
-    reference = read_reference(reference_path)
+    hits, reference = read_hits(hits_path), read_reference(reference_path)
+    sidecar = read_sidecar(hits_path, hits)
+    if not sidecar and sidecar_path(hits_path).is_file() and not (keywords and (hours or ecf)):
+        raise KwsError(f"{hits_path}: give --keywords, and --hours or --ecf, for these hits")
     if not (sidecar or keywords):
         log.warning(
             "%s: has no sidecar, so keywords without hits are unknown; give --keywords", hits_path
@@ -71,7 +76,7 @@ def compare_files(
     else:
         seconds = excerpt_seconds(excerpts) if excerpts else _seconds(sidecar, reference, hits_path)
     korean = any(map(is_hangul, "".join(word for each in listed for word in each.words)))
-    return compare(
+    comparison = compare(
         hits,
         reference.words,
         listed,
@@ -80,20 +85,34 @@ def compare_files(
         searched=sidecar.recordings if sidecar else (),
         excerpts=excerpts,
     )
+    return replace(comparison, trials=replace(comparison.trials, sidecar=sidecar))
 
 
-def marked_trials(hits_path: Path, marks_path: Path, hours: float | None) -> Trials:
+def _read_marks(paths: Sequence[Path]) -> dict[tuple[object, ...], bool]:
+    verdicts: dict[tuple[object, ...], bool] = {}
+    for path in paths:
+        for mark in read_hits(path, decision="mark"):
+            if (
+                verdicts.setdefault((*mark[:3], round(mark.start, 2)), mark.accepted)
+                != mark.accepted
+            ):
+                place = f'"{mark.keyword}" at {mark.start:.2f} s of {mark.recording}'
+                raise KwsError(f"{path}: {place} is marked both right and wrong; keep one")
+    return verdicts
+
+
+def marked_trials(hits_path: Path, marks_paths: Sequence[Path], hours: float | None) -> Trials:
     """Trials of the hits that were marked by ear. A miss is a right hit that is rejected."""
-    hits, sidecar = read_hits(hits_path), read_sidecar(hits_path)
-    marks = read_hits(marks_path, decision="mark")
+    hits = read_hits(hits_path)
+    sidecar = read_sidecar(hits_path, hits)
     if not (sidecar or hours):
         raise KwsError(
             f"{hits_path}: has no sidecar to say how much audio was searched; give --hours"
         )
-    verdicts = {(*mark[:3], round(mark.start, 2)): mark.accepted for mark in marks}
+    verdicts = _read_marks(marks_paths)
     judged = [verdicts.get((*hit[:3], round(hit.start, 2))) for hit in hits]
     if not (marked := np.array([verdict is not None for verdict in judged], bool)).any():
-        raise KwsError(f"{marks_path}: marks none of the hits in {hits_path}")
+        raise KwsError(f"{marks_paths[0]}: marks none of the hits in {hits_path}")
     if unmarked := int((hits.score[~marked] >= hits.score[marked].min()).sum()):
         log.warning(
             "%d hits among the marked scores are unmarked, so false alarms may be more", unmarked
@@ -110,4 +129,5 @@ def marked_trials(hits_path: Path, marks_path: Path, hours: float | None) -> Tri
         hits.score[marked],
         hits.accepted[marked],
         right,
+        sidecar,
     )

@@ -6,9 +6,9 @@ from functools import partial
 from typing import IO, NamedTuple
 
 from kws.base.types import Seconds
+from kws.corpus.records import ANY_CHANNEL
 from kws.evaluation.matching import UNMATCHED
 from kws.evaluation.trials import Comparison
-from kws.formats.references import ANY_CHANNEL
 from kws.formats.writing import tsv_text
 
 _CONTEXT = 0.15  # seconds; takes in the neighbouring words

@@ -16,6 +16,7 @@ from kws.base.types import Floats
 from kws.evaluation.display import plot_rates
 from kws.evaluation.metrics import Curve
 from kws.evaluation.trials import Trials
+from kws.formats.outputs import PLOT, check_replaceable
 
 _MDR_TICKS = np.array([1, 2, 5, 10, 20, 40, 60, 80, 90, 95])
 _RELIABILITY_EDGES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
@@ -25,6 +26,7 @@ _RELIABILITY_EDGES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 def picture(path: Path, title: str, x_label: str, y_label: str) -> Iterator[Axes]:
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise KwsError(f"{path}: a plot's name must end in .png, .svg or .pdf")
+    check_replaceable(path, PLOT)
     with matplotlib.rc_context({"text.parse_math": False, "svg.fonttype": "none"}):
         figure = Figure(figsize=(6.4, 4.6), dpi=110, layout="constrained")
         axes = figure.add_subplot(title=title, xlabel=x_label, ylabel=y_label)

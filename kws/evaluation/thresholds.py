@@ -1,13 +1,17 @@
 """Choosing a threshold from a curve, and writing it in a form that `kws detect` takes back."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from kws.base import yaml
+from kws.base.config import value_of
 from kws.base.errors import KwsError
+from kws.base.settings import Config
 from kws.base.types import PAPER_RATE, SCORE_DIGITS
 from kws.evaluation.metrics import Curve, Point, by_keyword, sweep
 from kws.evaluation.trials import Trials
-from kws.formats.hits import Sidecar
+from kws.formats.sidecar import Sidecar
 from kws.formats.writing import tsv_text
+from kws.text.keywords import SETTINGS_COMMENT
 
 
 class Goal(NamedTuple):
@@ -29,9 +33,17 @@ class Goal(NamedTuple):
         return f"{figures}: --threshold {point.threshold:.{SCORE_DIGITS}f}"
 
 
+def _settings(sidecar: Sidecar | None) -> dict[str, Any]:
+    """A threshold means nothing without them."""
+    return ({"confidence.measure": sidecar.measure} | sidecar.settings) if sidecar else {}
+
+
 def settings_file(point: Point, sidecar: Sidecar | None) -> str:
-    measure = f"  measure: {sidecar.measure}\n" if sidecar else ""
-    return f"confidence:\n{measure}  threshold: {point.threshold:.{SCORE_DIGITS}f}\n"
+    sections: dict[str, dict[str, Any]] = {}
+    for key, value in (_settings(sidecar) | {"confidence.threshold": point.threshold}).items():
+        section, name = key.split(".")
+        sections.setdefault(section, {})[name] = value
+    return f"# Written by kws sweep, with all that the scores depend on.\n{yaml.dump(sections)}"
 
 
 def keyword_table(trials: Trials, goal: Goal, sidecar: Sidecar | None) -> str:
@@ -48,4 +60,5 @@ def keyword_table(trials: Trials, goal: Goal, sidecar: Sidecar | None) -> str:
             (searched[text].phones, searched[text].id) if text in searched else ((), "")
         )
         lines += [f"{tsv_text(text)}\t{threshold}\t{each}\t{nist_id}\n" for each in phones or [""]]
-    return "".join(lines)
+    changed = [f"{k}={v}" for k, v in _settings(sidecar).items() if v != value_of(Config(), k)]
+    return "".join(lines) + (f"{SETTINGS_COMMENT}{' '.join(changed)}\n" if changed else "")

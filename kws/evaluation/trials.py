@@ -9,10 +9,12 @@ import numpy as np
 from kws.base.errors import KwsError
 from kws.base.types import SECONDS_PER_HOUR, Flags, Floats, Ints, Seconds, merge_spans
 from kws.corpus.names import resolve_names
+from kws.corpus.records import ANY_CHANNEL
 from kws.evaluation.matching import UNMATCHED, match
 from kws.evaluation.occurrences import Occurrence, find_occurrences, word_tracks
-from kws.formats.hits import HitTable, SearchedRecording
-from kws.formats.references import ANY_CHANNEL, Excerpt, ReferenceWord
+from kws.formats.hits import HitTable
+from kws.formats.references import Excerpt, ReferenceWord
+from kws.formats.sidecar import SearchedRecording, Sidecar
 from kws.text.keywords import Keyword, keyword_numbers
 
 log = logging.getLogger(__name__)
@@ -27,6 +29,7 @@ class Trials:
     score: Floats
     accepted: Flags
     right: Flags
+    sidecar: Sidecar | None = None
 
     @property
     def hours(self) -> float:

@@ -3,6 +3,7 @@
 Each writer returns a message for every recording whose audio it needed and could not read.
 """
 
+import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -10,10 +11,12 @@ import soundfile as sf
 
 from kws.audio.reading import Source, read_spans
 from kws.base.errors import AudioError
-from kws.base.files import distinct_names, refuse_overwrite, replacing, safe_name, write_text
+from kws.base.files import distinct_names, file_digest, replacing, safe_name, write_text
 from kws.base.types import SAMPLE_RATE, Floats, Hit, Seconds
 from kws.corpus.layouts import without_audio_suffix
-from kws.formats.hits import SearchedRecording, in_time_order
+from kws.formats.hits import in_time_order
+from kws.formats.outputs import CLIP, LABELS, TEXTGRID, check_replaceable
+from kws.formats.sidecar import SearchedRecording
 
 CLIP_MARGIN = 0.5  # seconds on either side
 
@@ -49,7 +52,8 @@ def write_audacity(
             for hit in group
         ]
         # Not NAME.txt: beside the audio, that is its transcript.
-        write_text(folder / f"{name}.labels.txt", "".join(lines))
+        check_replaceable(path := folder / f"{name}.labels.txt", LABELS)
+        write_text(path, "".join(lines))
     return []
 
 
@@ -66,7 +70,8 @@ def write_textgrids(
             entries = [(hit.start, hit.end, hit.keyword) for hit in tier if hit.end > hit.start]
             grid.addTier(IntervalTier(title, entries, 0, seconds))
         # Not NAME.TextGrid, which may be someone's annotation of the same audio.
-        with replacing(folder / f"{name}.hits.TextGrid") as scratch:
+        check_replaceable(path := folder / f"{name}.hits.TextGrid", TEXTGRID)
+        with replacing(path) as scratch:
             grid.save(str(scratch), "long_textgrid", includeBlankSpaces=True)
     return []
 
@@ -87,10 +92,12 @@ def clip_start(hit: Hit) -> Seconds:
     return max(0, hit.start - CLIP_MARGIN)
 
 
-def read_clips(audio: str, hits: Sequence[Hit]) -> Iterator[Floats]:
+def read_clips(recording: SearchedRecording, hits: Sequence[Hit]) -> Iterator[Floats]:
     """The audio around each of one recording's hits, which must be in order."""
-    if not audio:
-        raise AudioError(f"{hits[0].recording}: its audio file is not known")
+    if not (audio := recording.audio):
+        raise AudioError(f"{recording.name}: its audio file is not known")
+    if recording.digest and file_digest(audio) not in (recording.digest, ""):
+        raise AudioError(f"{audio}: is no longer the audio that was searched")
     spans = [(clip_start(hit), hit.end + CLIP_MARGIN) for hit in hits]
     for hit, samples in zip(hits, read_spans(Source(audio), spans), strict=True):
         yield samples[:, min(hit.channel, samples.shape[1]) - 1].clip(-1, 1)
@@ -101,14 +108,16 @@ def write_clips(
 ) -> list[str]:
     failures = []
     for name, group in _named_groups(hits):
-        audio = searched[group[0].recording].audio if group[0].recording in searched else ""
+        recording = searched[group[0].recording]
         try:
-            for hit, samples in zip(group, read_clips(audio, group), strict=True):
+            for hit, samples in zip(group, read_clips(recording, group), strict=True):
                 clip = f"{name}_{hit.channel}_{hit.start:.2f}.wav"
                 path = folder / (safe_name(hit.keyword) or "_") / clip
-                refuse_overwrite(path, [audio])
+                check_replaceable(path, CLIP, [recording.audio])
+                coded = io.BytesIO()  # libsndfile would not say that the disk is full
+                sf.write(coded, samples, SAMPLE_RATE, format="WAV", subtype="PCM_16")
                 with replacing(path) as scratch:
-                    sf.write(scratch, samples, SAMPLE_RATE, subtype="PCM_16")
+                    scratch.write_bytes(coded.getvalue())
         except AudioError as error:
             failures.append(str(error))
     return failures

@@ -1,48 +1,23 @@
-"""Hits, and the sidecar that says what was searched for and in what."""
+"""Hits in, from any format that holds their scores."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-import msgspec
 import numpy as np
 
-from kws.base.errors import KwsError, check_format
-from kws.base.files import read_text, write_text
+from kws.base.errors import KwsError
+from kws.base.files import read_text
 from kws.base.tables import Table, parse_json_lines, parse_table, without_spreadsheet_guard
-from kws.base.types import Flags, Floats, Hit, Ints, Seconds, Span
+from kws.base.types import Flags, Floats, Hit, Ints
 from kws.base.xml import parse_xml
 from kws.corpus.layouts import parse_channel
-from kws.text.keywords import Keyword, distinct_keywords
 
 Value = TypeVar("Value")
 
-FORMAT = 1
 _YES, _NO = ("yes", "y", "true", "1", "right"), ("no", "n", "false", "0", "wrong")
-
-
-class SearchedRecording(msgspec.Struct, frozen=True, omit_defaults=True):
-    name: str
-    seconds: Seconds
-    audio: str = ""  # an absolute path, if it was a file
-    spans: list[Span] = []  # if only parts were searched
-
-    @property
-    def searched_seconds(self) -> Seconds:
-        return sum(end - start for start, end in self.spans) if self.spans else self.seconds
-
-
-class Sidecar(msgspec.Struct, frozen=True, kw_only=True):
-    format: int = FORMAT
-    language: str
-    measure: str
-    threshold: float
-    complete: bool  # rejected candidates were kept too
-    keywords: list[Keyword]
-    recordings: list[SearchedRecording]
 
 
 class Labels(NamedTuple):
@@ -102,32 +77,6 @@ class HitTable:
 
 def in_time_order(hits: Iterable[Hit]) -> list[Hit]:
     return sorted(hits, key=lambda hit: (hit.recording, hit.start, hit.channel, hit.keyword))
-
-
-def keywords_of(hits: HitTable, sidecar: Sidecar | None) -> list[Keyword]:
-    """Those that were searched for or, without a sidecar, those that were found."""
-    return sidecar.keywords if sidecar else distinct_keywords(map(Keyword, hits.keyword.names))
-
-
-def sidecar_path(path: Path) -> Path:
-    return path.with_name(f"{path.name}.json")
-
-
-def write_sidecar(hits_path: Path, sidecar: Sidecar) -> None:
-    write_text(
-        sidecar_path(hits_path), json.dumps(msgspec.to_builtins(sidecar), ensure_ascii=False)
-    )
-
-
-def read_sidecar(hits_path: Path) -> Sidecar | None:
-    if not (path := sidecar_path(hits_path)).is_file():
-        return None
-    try:
-        values = json.loads(path.read_text("utf-8", "surrogateescape"))
-        check_format(path, "sidecar", values.get("format"), FORMAT)
-        return msgspec.convert(values, Sidecar)
-    except (ValueError, AttributeError, RecursionError) as error:
-        raise KwsError(f"{path}: the sidecar is damaged ({error}); remove it") from error
 
 
 def read_hits(path: Path, *, decision: str = "accepted") -> HitTable:

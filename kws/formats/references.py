@@ -8,18 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from kws.base.errors import KwsError
+from kws.base.errors import KwsError, raise_faults
 from kws.base.files import read_lines, read_text
 from kws.base.tables import parse_number
 from kws.base.types import Seconds
 from kws.base.xml import parse_xml
 from kws.corpus.discovery import MANIFEST_SUFFIXES, SPHINX_SUFFIXES, files_under, read_corpus
 from kws.corpus.layouts import parse_channel, suffix_of
-from kws.corpus.records import Recording, Utterance, recordings_of
+from kws.corpus.records import ANY_CHANNEL, Recording, Utterance, recordings_of
 
 log = logging.getLogger(__name__)
 
-ANY_CHANNEL = 0
 _NUMBER = r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?"
 _CTM_LINE = re.compile(rf"\S+\s+\S+\s+{_NUMBER}\s+{_NUMBER}\s+\S.*")
 
@@ -50,7 +49,9 @@ class Excerpt(NamedTuple):
 
 def read_reference(path: Path) -> Reference:
     suffix = path.suffix.lower()
-    grids = [f for f in files_under(path) if suffix_of(f) == ".textgrid"] if path.is_dir() else []
+    faults: list[str] = []
+    grids = [f for f in files_under(path, faults) if suffix_of(f) == ".textgrid"]
+    raise_faults(faults)
     grids = [grid for grid in grids if not grid.endswith(".hits.TextGrid")]
     if grids or suffix == ".textgrid":
         reference = Reference(

@@ -28,6 +28,7 @@ class Data(msgspec.Struct, frozen=True):
 class Card(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     scorers: dict[str, str]  # each one's name and a digest of its weights
+    files: dict[str, str] = {}  # the digests of its other files
     phones: str
     data: Data
     figures: dict[str, float]  # on the held-out speakers

@@ -17,7 +17,7 @@ from kws.acoustic.gmm import Gmm
 from kws.acoustic.network import Network
 from kws.acoustic.scorer import Scorer
 from kws.base.errors import KwsError
-from kws.base.files import load_arrays, replacing, save_arrays
+from kws.base.files import file_digest, load_arrays, replacing, save_arrays
 from kws.base.settings import Config, Text
 from kws.base.types import Floats
 from kws.confidence.calibration import Calibration
@@ -37,7 +37,14 @@ def save_part(folder: Path, name: str, arrays: Mapping[str, Any]) -> str:
     """Returns a digest of the file. Weights are left uncompressed, since they barely shrink."""
     path = folder / f"{name}.npz"
     save_arrays(path, arrays, compress=name not in ("gmm", "network"))
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    return file_digest(path)
+
+
+def with_file_digests(folder: Path, card: Card) -> Card:
+    paths = sorted([*folder.glob("*.npz"), *folder.glob("*.txt.gz")])
+    return replace(
+        card, files={p.name: file_digest(p) for p in paths if p.stem not in card.scorers}
+    )
 
 
 def save_lines(folder: Path, name: str, lines: Iterable[str]) -> None:
@@ -60,11 +67,24 @@ class Model:
         """A worker is sent the model's name, and reads the parts for itself."""
         return {"folder": self.folder, "card": self.card}
 
+    @property
+    def digest(self) -> str:
+        """Differs between any two models that score differently."""
+        return hashlib.sha256(repr((self.card.scorers, self.card.files)).encode()).hexdigest()[:16]
+
+    @property
+    def config(self) -> Config:
+        """Its own settings, less the name of the lexicon that is now part of it."""
+        own = self.card.config
+        return replace(own, text=replace(own.text, lexicon=""))
+
     def fitted(self, config: Config) -> Config:
         """`config`, but with what training has fixed. So one file can serve every command."""
         own = self.card.config
         if config.features != own.features:
             raise KwsError(f"{self.folder}: was trained with other feature settings; see its card")
+        if config.text.language not in (own.text.language, Text().language):
+            raise KwsError(f"{self.folder}: is a model for {own.text.language}; give one with -m")
         return replace(config, text=own.text)
 
     @cached_property
@@ -109,20 +129,31 @@ class Model:
         return self.gmm if name == "gmm" else self.network
 
     def lexical_tree(self, scorer: str) -> LexicalTree:
-        return self._part(f"{scorer}-rivals", LexicalTree.from_arrays)
+        tree = self._part(f"{scorer}-rivals", LexicalTree.from_arrays)
+        # The first cards hold no digest of it, and the kernels check no bounds.
+        if tree.graph.arc_state.max() >= len(self.scorer(scorer).tying.prior):
+            raise KwsError(f"{self.folder}: {scorer}-rivals.npz is of another model; copy it again")
+        return tree
 
     def calibration(self, scorer: str) -> Calibration:
         return self._part(f"{scorer}-calibration", Calibration.from_arrays)
 
+    def _checked(self, name: str) -> Path:
+        path = self.folder / name
+        expected = self.card.files.get(name) or self.card.scorers.get(path.stem)
+        if expected and file_digest(path) != expected:
+            raise KwsError(f"{path}: missing, damaged or of another model; copy the model again")
+        return path
+
     def _part(self, name: str, build: Callable[[dict[str, Any]], Part]) -> Part:
-        path = self.folder / f"{name}.npz"
+        path = self._checked(f"{name}.npz")
         try:
             return build(load_arrays(path))
         except (KeyError, TypeError) as error:
             raise KwsError(f"{path}: holds the wrong arrays; copy the model again") from error
 
     def _lines(self, name: str) -> list[str]:
-        path = self.folder / f"{name}.txt.gz"
+        path = self._checked(f"{name}.txt.gz")
         try:
             return gzip.decompress(path.read_bytes()).decode().splitlines()
         except (OSError, EOFError, zlib.error, UnicodeDecodeError) as error:

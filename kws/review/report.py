@@ -22,7 +22,8 @@ from kws.evaluation.metrics import sweep
 from kws.evaluation.mistakes import list_mistakes, words_around
 from kws.evaluation.trials import Comparison
 from kws.formats.folders import by_recording, clip_start, read_clips
-from kws.formats.hits import HitTable, SearchedRecording, Sidecar
+from kws.formats.hits import HitTable
+from kws.formats.sidecar import SearchedRecording, Sidecar
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ def _mp3(samples: Floats) -> str:
     return base64.b64encode(coded.getvalue()).decode()
 
 
-def _encode_clips(task: tuple[str, list[Hit]]) -> tuple[list[str], list[str]]:
+def _encode_clips(task: tuple[SearchedRecording, list[Hit]]) -> tuple[list[str], list[str]]:
     clips: list[str] = []
     try:
         for samples in read_clips(*task):
@@ -96,9 +97,8 @@ def write_report(
 ) -> list[str]:
     """Returns a message for each recording whose audio could not be read."""
     truths = _truths(hits, comparison)
-    tasks = [
-        (searched[n].audio if n in searched else n, own) for n, own in by_recording(truths).items()
-    ]
+    groups = by_recording(truths).items()
+    tasks = [(searched.get(name, SearchedRecording(name, 0, name)), own) for name, own in groups]
     rows, failures = [], []
     encoded = run_in_workers(_encode_clips, tasks, run, "clips", [len(own) for _, own in tasks])
     for (_, own), (clips, failed) in zip(tasks, encoded, strict=True):

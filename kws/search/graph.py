@@ -35,6 +35,21 @@ class Graph(NamedTuple):
         return self._replace(arc_state=renumbered.astype(np.int32)), states
 
 
+def union(graphs: Sequence[Graph]) -> Graph:
+    """Side by side, with one entry. Each graph's nodes follow those of the one before."""
+    offsets = np.cumsum([0, *(len(graph.exit_weight) for graph in graphs)], dtype=np.int32)
+    inner, entries = [], []
+    for graph, offset in zip(graphs, offsets, strict=False):
+        arcs, split = (graph.arc_target + offset, *graph[2:4]), graph.first_arc[-2]
+        inner.append([column[:split] for column in arcs])
+        entries.append([column[split:] for column in arcs])
+    targets, states, weights = map(np.concatenate, zip(*inner, *entries, strict=True))
+    counts = np.concatenate([np.diff(graph.first_arc[:-1]) for graph in graphs])
+    first_arc = np.concatenate([[0], counts.cumsum(), [len(targets)]]).astype(np.int32)
+    exits = np.concatenate([graph.exit_weight for graph in graphs])
+    return Graph(first_arc, targets, states, weights, exits)
+
+
 class GraphBuilder:
     """With `share`, paths that begin alike use the same nodes, which makes a prefix tree.
 

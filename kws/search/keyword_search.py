@@ -12,9 +12,11 @@ import numpy as np
 
 from kws.acoustic.scorer import Scorer
 from kws.base.types import Floats, Hit
-from kws.search.graph import START, GraphBuilder
+from kws.search.graph import START, Graph, GraphBuilder, union
 from kws.search.token_passing import TRACE_EXITS, DecoderOptions, TokenPasser
 from kws.text.pronouncing import Slot
+
+_NODES_AT_ONCE = 200_000  # a node takes twenty times the memory in a builder as in a graph
 
 
 class Candidate(NamedTuple):
@@ -27,14 +29,19 @@ class Candidate(NamedTuple):
 
 class KeywordNetwork:
     def __init__(self, scorer: Scorer, phrases: Sequence[Sequence[Slot]]) -> None:
-        builder = GraphBuilder(scorer.tying, scorer.scale, share=True)
         self.keywords_at: dict[int, list[int]] = {}
+        parts: list[Graph] = []
+        builder, offset = GraphBuilder(scorer.tying, scorer.scale, share=True), 0
         for keyword, slots in enumerate(phrases):
+            if len(builder.hmm_states) > _NODES_AT_ONCE:
+                parts.append(builder.build())
+                offset += len(builder.hmm_states)
+                builder = GraphBuilder(scorer.tying, scorer.scale, share=True)
             ends = builder.add_phrase(START, slots)
             builder.finish(ends)
             for node in ends:
-                self.keywords_at.setdefault(node, []).append(keyword)
-        self.graph, self.states = builder.build().compacted()
+                self.keywords_at.setdefault(offset + node, []).append(keyword)
+        self.graph, self.states = union([*parts, builder.build()]).compacted()
 
 
 class KeywordSearch:

@@ -1,15 +1,20 @@
 """The half of the pipeline that needs no keywords, and whose output an index stores."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
-from kws.audio.frontend import DuplicateChannelFilter, FrontEnd
+from kws.audio.blocks import Block, Resampler
+from kws.audio.channels import DuplicateChannelFilter
+from kws.audio.frontend import FrontEnd
 from kws.base.settings import Config
-from kws.base.types import SAMPLE_RATE, Floats, Seconds
+from kws.base.types import FRAME_RATE, SAMPLE_RATE, Floats, Seconds
 from kws.model.folder import Model
 from kws.search.filler import Filler, filler_graph
+
+_FRONT_END_LATENCY = 0.4  # seconds, at most
 
 
 class EncodedChunk(NamedTuple):
@@ -19,12 +24,13 @@ class EncodedChunk(NamedTuple):
     start: int  # in frames of the original file
     embedding: Floats  # (steps, width)
     filler: Floats  # (steps,): what each adds to the filler's log likelihood
+    levels: Floats  # (steps,): mean log mel energy, which tells crosstalk from its source
     final: bool
     scores: Floats | None = None  # (steps, states); an index does not keep them
 
     def after(self, steps: int, stride: int) -> "EncodedChunk":
         scores = None if self.scores is None else self.scores[steps:]
-        rest = self.embedding[steps:], self.filler[steps:]
+        rest = self.embedding[steps:], self.filler[steps:], self.levels[steps:]
         return EncodedChunk(self.channel, self.start + steps * stride, *rest, self.final, scores)
 
     def joined(self, later: "EncodedChunk") -> "EncodedChunk":
@@ -32,8 +38,16 @@ class EncodedChunk(NamedTuple):
         if self.scores is not None and later.scores is not None:
             scores = np.concatenate([self.scores, later.scores])
         embedding = np.concatenate([self.embedding, later.embedding])
-        filler = np.concatenate([self.filler, later.filler])
-        return EncodedChunk(self.channel, self.start, embedding, filler, later.final, scores)
+        filler, levels = np.append(self.filler, later.filler), np.append(self.levels, later.levels)
+        return EncodedChunk(*self[:2], embedding, filler, levels, later.final, scores)
+
+
+class EncodedBlock(NamedTuple):
+    """The speech in a stretch of a recording, on all its channels."""
+
+    chunks: Sequence[EncodedChunk]
+    until: Seconds  # every channel has been given up to here; infinite at the end
+    is_mono: bool
 
 
 class AcousticSetup:
@@ -44,6 +58,7 @@ class AcousticSetup:
         self.scorer_name = model.scorer_name(config)
         self.scorer = model.scorer(self.scorer_name)
         self.scoring, self.filler_graph = self.scorer.scoring(), filler_graph(self.scorer)
+        self.latency = _FRONT_END_LATENCY + self.scorer.look_ahead / FRAME_RATE
 
 
 class _Channel:
@@ -58,33 +73,48 @@ class _Channel:
             if self._position is None:
                 self._position, self._encoder = chunk.start, setup.scorer.encoder()
                 self._filler = Filler(setup.filler_graph, setup.scorer.tying)
+                self._levels = chunk.levels[:0]
             embedding = self._encoder.push(chunk.rows, chunk.final)
-            scores = setup.scoring(embedding)
-            filler = self._filler.push(scores)
-            yield EncodedChunk(self._number, self._position, embedding, filler, chunk.final, scores)
-            frames = len(embedding) * setup.scorer.stride
+            scores, frames = setup.scoring(embedding), len(embedding) * setup.scorer.stride
+            levels, self._levels = np.split(np.append(self._levels, chunk.levels), [frames])
+            steps = embedding, self._filler.push(scores), levels[:: setup.scorer.stride]
+            yield EncodedChunk(self._number, self._position, *steps, chunk.final, scores)
             self._position = None if chunk.final else self._position + frames
 
 
 class AcousticStream:
-    """For one recording, of any length, as blocks of (samples, channels) at 8 kHz."""
+    """For one recording of any length. With `only`, its other channels cost nothing."""
 
-    def __init__(self, setup: AcousticSetup) -> None:
-        self._setup, self._samples = setup, 0
-        self._channels: list[_Channel] = []
+    def __init__(self, setup: AcousticSetup, only: Collection[int] = ()) -> None:
+        self._setup, self._only, self._samples = setup, only, 0
+        self._resampler = Resampler()
+        self._channels: dict[int, _Channel] = {}
+        self._duplicates: DuplicateChannelFilter | None = None
 
     @property
     def seconds(self) -> Seconds:
         return self._samples / SAMPLE_RATE
 
-    def push(self, samples: Floats, final: bool) -> Iterator[EncodedChunk]:
-        if not self._channels:
-            self._channels = [_Channel(self._setup, i + 1) for i in range(samples.shape[1])]
-            self._duplicates = DuplicateChannelFilter(samples.shape[1])
-        self._samples += len(samples)
-        for channel, column in zip(self._channels, self._duplicates.push(samples).T, strict=True):
-            yield from channel.push(column, final)
+    @property
+    def channels(self) -> int:
+        return self._resampler.channels
 
-    def encode(self, blocks: Iterable[tuple[Floats, bool]]) -> Iterator[EncodedChunk]:
-        for samples, final in blocks:
-            yield from self.push(samples, final)
+    def push(self, block: Block, final: bool) -> EncodedBlock:
+        samples = self._resampler.push(block, final)
+        self._samples += len(samples)
+        if self._duplicates is None:
+            self._duplicates = DuplicateChannelFilter(self.channels)
+            numbers = [n for n in range(1, self.channels + 1) if n in self._only or not self._only]
+            self._channels = {number: _Channel(self._setup, number) for number in numbers}
+        if not self._only:
+            samples = self._duplicates.push(samples, final)
+        chunks = [
+            chunk
+            for number, channel in self._channels.items()
+            for chunk in channel.push(samples[:, number - 1], final)
+        ]
+        until = np.inf if final else self.seconds - self._setup.latency
+        return EncodedBlock(chunks, until, len(self._channels) == 1)
+
+    def encode(self, blocks: Iterable[tuple[Block, bool]]) -> Iterator[EncodedBlock]:
+        return starmap(self.push, blocks)

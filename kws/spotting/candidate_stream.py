@@ -15,11 +15,11 @@ from kws.confidence.word_loop import WordLoopVerifier
 from kws.model.folder import Model
 from kws.search.graph import NO_WORD
 from kws.search.keyword_search import Candidate, KeywordNetwork, KeywordSearch
-from kws.spotting.acoustic_stream import AcousticSetup, EncodedChunk
+from kws.spotting.acoustic_stream import AcousticSetup, EncodedBlock, EncodedChunk
 from kws.spotting.queries import make_queries
 from kws.text.keywords import Keyword
 
-_BEFORE, _AFTER = 0.45, 0.27  # seconds of context for competing words; the second delays a hit
+_BEFORE, HOLD = 0.45, 0.27  # seconds of context for competing words; the second delays a hit
 _MOST_PER_PHONE, _MOST_PER_WORD = 0.4, 1.0  # seconds; these bound the past that is kept
 
 
@@ -39,7 +39,7 @@ class SearchSetup(AcousticSetup):
         self.queries = make_queries(keywords, model, self.scorer)
         self.network = KeywordNetwork(self.scorer, [query.slots for query in self.queries])
         self.keyword_scoring = self.scorer.scoring(self.network.states)
-        self.before, self.after = self.steps(_BEFORE), self.steps(_AFTER)
+        self.before, self.after = self.steps(_BEFORE), self.steps(HOLD)
         self.longest_pause = self.steps(longest_bridged_pause(config.vad))
         self.memory = self.before + max(map(self.longest, self.queries), default=0) + self.after
         self.margin = search.gmm_margin if self.scorer_name == "gmm" else search.margin
@@ -92,7 +92,12 @@ def align_candidate(
     ratio = alignment.score - float(speech.filler[start:end].sum())
     begins, ends = ((speech.start + t * setup.scorer.stride) / FRAME_RATE for t in (start, end))
     hit = Hit(recording, speech.channel, query.keyword.text, begins, ends, ratio, True)
-    context = embedding, scores, window.stop > len(speech.filler)
+    context = (
+        embedding,
+        scores,
+        float(speech.levels[start:end].mean()),
+        window.stop > len(speech.filler),
+    )
     aligned = AlignedCandidate(candidate.saved or hit, query, alignment, span, ratio, *context)
     needs_test = setup.word_fillers and not candidate.saved
     return None if needs_test and not setup.verifier.beats_word_fillers(aligned) else aligned
@@ -109,8 +114,8 @@ class CandidateStream:
         self._proposers: dict[int, Proposer] = {}
         self._past: dict[int, tuple[EncodedChunk, int]] = {}  # and how many steps came before it
 
-    def search(self, chunks: Iterable[EncodedChunk]) -> Iterator[AlignedCandidate]:
-        for chunk in chunks:
+    def search(self, blocks: Iterable[EncodedBlock]) -> Iterator[AlignedCandidate]:
+        for chunk in (chunk for block in blocks for chunk in block.chunks):
             if chunk.channel not in self._proposers:
                 self._proposers[chunk.channel] = self._propose(chunk.channel)
             past, dropped = self._past.pop(chunk.channel, (None, 0))

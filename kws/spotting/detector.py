@@ -1,17 +1,19 @@
 """A model, keywords and settings, put together."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from kws.audio.blocks import Block
 from kws.base.errors import KwsError
 from kws.base.settings import Config
 from kws.base.types import PAPER_RATE, SAMPLE_RATE, SCORE_DIGITS, Hit
 from kws.confidence.candidates import AlignedCandidate
 from kws.model.folder import Model
-from kws.spotting.acoustic_stream import AcousticStream, EncodedChunk
-from kws.spotting.candidate_stream import CandidateStream, SearchSetup
+from kws.spotting.acoustic_stream import AcousticStream, EncodedBlock
+from kws.spotting.candidate_stream import HOLD, CandidateStream, SearchSetup
+from kws.spotting.crosstalk import ALIKE, CrosstalkFilter, Sounded
 from kws.spotting.measures import make_measure
 from kws.text.keywords import Keyword
 
@@ -50,13 +52,29 @@ class Detector:
         accepted = score >= (self.threshold if own is None else own)
         return candidate.hit._replace(score=score, accepted=accepted)
 
-    def detect(self, recording: str, chunks: Iterable[EncodedChunk]) -> Iterator[Hit]:
-        return map(self.judge, CandidateStream(self.setup, recording).search(chunks))
+    def stream(self, recording: str, wanted: Callable[[Hit], bool] = bool) -> "HitStream":
+        return HitStream(self, recording, wanted)
 
     def warm_up(self) -> None:
         """Load, or compile, the kernels: once before workers fork, and before a stream starts."""
         burst = np.random.default_rng(0).standard_normal((SAMPLE_RATE // 4, 1), np.float32)
-        chunks = AcousticStream(self.setup).push(np.pad(burst, [(400, 0), (0, 0)]), final=True)
-        list(self.detect("", chunks))
+        block = Block(np.pad(burst, [(400, 0), (0, 0)]), SAMPLE_RATE)
+        self.stream("").push(AcousticStream(self.setup).push(block, final=True))
         query = self.setup.queries[0]
         query.aligner.align(np.zeros((1, len(query.aligner.states)), np.float32))
+
+
+class HitStream:
+    """For one recording. Only candidates that are `wanted` are scored."""
+
+    def __init__(self, detector: Detector, recording: str, wanted: Callable[[Hit], bool]) -> None:
+        self._detector, self._wanted = detector, wanted
+        self._candidates = CandidateStream(detector.setup, recording)
+        self._crosstalk = CrosstalkFilter(ALIKE[detector.setup.scorer_name])
+
+    def push(self, block: EncodedBlock) -> list[Hit]:
+        candidates = (each for each in self._candidates.search([block]) if self._wanted(each.hit))
+        if block.is_mono:
+            return list(map(self._detector.judge, candidates))
+        hits = [Sounded.of(self._detector.judge(each), each) for each in candidates]
+        return self._crosstalk.push(hits, block.until - HOLD)

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 FEWEST_RELIABLE_PHONES = 4
 _MOST_SHOWN = 8
+_MOST_ANNOUNCED = 20
 
 
 class Explanation(NamedTuple):
@@ -55,16 +56,21 @@ def _ways_of_saying(query: Query) -> list[Phones]:
     return joined([way for words in slot for way in of_reading(words)] for slot in query.slots)
 
 
-def _guessed_words(query: Query) -> list[str]:
-    words = (word for slot in query.slots for way in slot for word in way)
-    return list(dict.fromkeys(word.text for word in words if word.guessed))
+def _guessed_words(query: Query) -> list[Word]:
+    return [word for slot in query.slots for way in slot for word in way if word.guessed]
 
 
 def announce(detector: Detector) -> None:
     """Log what was decided for the user."""
-    for query in filter(_guessed_words, detector.setup.queries):
-        ways = " or ".join(f"/{' '.join(way)}/" for way in _ways_of_saying(query))
-        log.info('"%s" is not in the lexicon; guessing %s', query.keyword.text, ways)
+    guesses: dict[str, dict[str, None]] = {}
+    for word in (word for query in detector.setup.queries for word in _guessed_words(query)):
+        ways = dict.fromkeys(f"/{' '.join(each.phones)}/" for each in word.pronunciations)
+        guesses.setdefault(word.text, {}).update(ways)
+    for number, (text, ways) in enumerate(guesses.items()):
+        level = logging.INFO if number < _MOST_ANNOUNCED else logging.DEBUG
+        log.log(level, '"%s" is not in the lexicon; guessing %s', text, " or ".join(ways))
+    if len(guesses) > _MOST_ANNOUNCED:
+        log.info("%d words are guessed in all; see -v or `kws pronounce`", len(guesses))
     settings = detector.config.confidence
     by_rate = settings.fa_per_hour or not settings.kind.is_probability
     chosen = by_rate and settings.threshold is None
@@ -92,7 +98,7 @@ def explain(model: Model, keywords: Sequence[Keyword]) -> Iterator[Explanation]:
         yield Explanation(
             query.keyword.text,
             [" ".join(way) for way in ways],
-            _guessed_words(query),
+            list(dict.fromkeys(word.text for word in _guessed_words(query))),
             sorted(homophones),
             rivals,
             query.length < FEWEST_RELIABLE_PHONES,

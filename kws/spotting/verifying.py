@@ -6,7 +6,7 @@ from functools import partial
 
 from kws.base.types import Hit, seconds_to_frames
 from kws.search.keyword_search import Candidate
-from kws.spotting.acoustic_stream import EncodedChunk
+from kws.spotting.acoustic_stream import EncodedBlock, EncodedChunk
 from kws.spotting.candidate_stream import CandidateStream, SearchSetup
 from kws.spotting.detector import Detector
 
@@ -46,11 +46,11 @@ class _SavedProposer:
 
 
 def verify(
-    detector: Detector, hits: Sequence[Hit], chunks: Iterable[EncodedChunk]
+    detector: Detector, hits: Sequence[Hit], blocks: Iterable[EncodedBlock]
 ) -> Iterator[Hit]:
     """Every hit comes back with its times. One that lies outside speech is rejected."""
     left, propose = Counter(hits), partial(_SavedProposer, detector.setup, hits)
-    for candidate in CandidateStream(detector.setup, "", propose).search(chunks):
+    for candidate in CandidateStream(detector.setup, "", propose).search(blocks):
         left[candidate.hit] -= 1
         yield detector.judge(candidate)
     lowest = 0.0 if detector.config.confidence.kind.is_probability else _HOPELESS

@@ -10,17 +10,19 @@ from pathlib import Path
 import numpy as np
 
 from kws.base.errors import KwsError, raise_faults
-from kws.base.files import MEGABYTE, read_text
+from kws.base.files import MEGABYTE, printable, read_text
 from kws.base.tables import heading, parse_number, parse_table
 from kws.base.types import Ints
 from kws.base.xml import parse_xml
-from kws.text.lexicon import Lexicon
 from kws.text.normalising import to_words
 
 MAX_KEYWORDS = 100_000
 MAX_KEYWORD_LENGTH = 200
+MAX_TOTAL_LENGTH = 3_000_000
+SETTINGS_COMMENT = "# The thresholds are for --set "  # the last line of a table from kws sweep
 log = logging.getLogger(__name__)
 
+_MAX_BYTES = 64 * MEGABYTE
 _COLUMNS = {
     "keyword": ["keyword", "keywords", "kwtext", "word", "term", "phrase"],
     "phones": ["phones", "pronunciation"],
@@ -47,7 +49,7 @@ class Keyword:
 
 
 def parse_keyword(line: str, place: str) -> Keyword:
-    text = " ".join(line.split())
+    text = printable(" ".join(line.split()))
     if len(text) <= 5 * MAX_KEYWORD_LENGTH and (match := _WITH_SLASHES.fullmatch(text)):
         if not _POCKETSPHINX_THRESHOLD.fullmatch(match[2]):
             return Keyword(match[1], place, (match[2],))
@@ -62,7 +64,7 @@ def parse_keyword(line: str, place: str) -> Keyword:
 
 
 def read_keywords(path: Path) -> list[Keyword]:
-    text = read_text(path, 64 * MEGABYTE)
+    text = read_text(path, _MAX_BYTES)
     if re.match(r"\s*<(\?xml|kwlist|!)", text):
         return [
             Keyword(
@@ -86,6 +88,14 @@ def read_keywords(path: Path) -> list[Keyword]:
         ]
     )
     return [parse_keyword(line, place) for place, line in lines if line]
+
+
+def read_table_settings(path: Path) -> list[str]:
+    """The assignments, `key=value`, under which a table's thresholds were chosen."""
+    found = re.search(
+        f'^"?{SETTINGS_COMMENT}([-+\\w.= ]*)', read_text(path, _MAX_BYTES), re.MULTILINE
+    )
+    return found[1].split() if found else []
 
 
 def _has_header(text: str, path: Path) -> bool:
@@ -131,11 +141,19 @@ def distinct_keywords(keywords: Iterable[Keyword]) -> list[Keyword]:
         elif not (key := " ".join(keyword.words)):
             faults.append(f'{keyword.place}: "{keyword.text}" holds no word')
         elif first := merged.get(key):
-            merged[key] = replace(first, phones=first.phones + keyword.phones)
+            if len(thresholds := {first.threshold, keyword.threshold} - {None}) > 1:
+                faults.append(
+                    f'{keyword.place}: "{keyword.text}" has another threshold at {first.place}'
+                )
+            phones = tuple(dict.fromkeys(first.phones + keyword.phones))
+            threshold, nist_id = next(iter(thresholds), None), first.id or keyword.id
+            merged[key] = replace(first, phones=phones, threshold=threshold, id=nist_id)
         else:
             merged[key] = keyword
         if len(merged) > MAX_KEYWORDS:
             raise KwsError(f"{keyword.place}: past the limit of {MAX_KEYWORDS:,} keywords")
+    if not faults and sum(map(len, merged)) > MAX_TOTAL_LENGTH:
+        faults.append(f"the keywords are past the limit of {MAX_TOTAL_LENGTH:,} characters in all")
     raise_faults(faults)
     return list(merged.values())
 
@@ -145,10 +163,3 @@ def keyword_numbers(names: Sequence[str], keywords: Sequence[Keyword]) -> Ints:
     by_words = {tuple(keyword.words): i for i, keyword in enumerate(keywords)}
     by_id = {keyword.id: i for i, keyword in enumerate(keywords) if keyword.id}
     return np.array([by_id.get(n, by_words.get(tuple(to_words(n)), -1)) for n in names], int)
-
-
-def with_lexicon(keywords: Iterable[Keyword], lexicon: Lexicon) -> list[Keyword]:
-    def own_lines(keyword: Keyword) -> tuple[str, ...]:
-        return tuple(Lexicon.of((w, p) for w in keyword.words for p in lexicon.lookup(w)).lines)
-
-    return [replace(keyword, lexicon=own_lines(keyword)) for keyword in keywords]

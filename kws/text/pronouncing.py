@@ -3,8 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 from kws.base.errors import KwsError
 from kws.text import korean
@@ -40,7 +44,7 @@ def within_phones(slots: Sequence[Slot], phones: Sequence[str]) -> list[Slot]:
 
     def kept(word: Word) -> Word:
         fitting = [p for p in word.pronunciations if known.issuperset((*p.phones, p.following))]
-        return word._replace(pronunciations=fitting)
+        return word if fitting == word.pronunciations else word._replace(pronunciations=fitting)
 
     narrowed = [_sayable([list(map(kept, way)) for way in slot]) for slot in slots]
     for (way, *_), left in zip(slots, narrowed, strict=True):
@@ -87,6 +91,22 @@ class Pronouncer:
             language = _LANGUAGE_NAMES[self.language]
             raise KwsError(f'"{text}" has no {language}pronunciation; {advice}give its phones')
         return self._slots[text, is_stem]
+
+    def split(self, phones: Phones, words: Sequence[str]) -> list[Phones]:
+        """Each word's share, by where its usual pronunciation lies. Empty if one has none."""
+        expected = [self._usual_phones(word) for word in words]
+        matcher = SequenceMatcher(None, sum(expected, ()), phones, autojunk=False)
+        corners = [(0, 0), *((a_end, b_end) for _, _, a_end, _, b_end in matcher.get_opcodes())]
+        ends = np.cumsum([len(each) for each in expected[:-1]])
+        cuts = np.rint(np.interp(ends, *np.transpose(corners))).astype(int).tolist()
+        shares = [phones[start:end] for start, end in pairwise([0, *cuts, len(phones)])]
+        return shares if all(shares) else []
+
+    def _usual_phones(self, text: str) -> Phones:
+        try:
+            return sum((word.pronunciations[0].phones for word in self.slot(text)[0]), ())
+        except KwsError:
+            return tuple(text)
 
     def _say(self, text: str, is_stem: bool) -> Word:
         if self.lexicon.lines:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from kws.audio.augmenting import Augmenter
-from kws.audio.frontend import in_blocks
+from kws.audio.reading import in_blocks, with_final
 from kws.base.config import configured
 from kws.base.settings import Config
 from kws.base.types import FRAME_RATE, SAMPLE_RATE, Floats, Hit, Seconds
@@ -80,8 +80,8 @@ def _search_shard(
         reference += words
         seconds += len(samples) / SAMPLE_RATE
         samples = augmenter.distort(samples) if distorted else samples
-        chunks = AcousticStream(setup).encode(in_blocks(samples[:, None]))
-        for candidate in CandidateStream(setup, name).search(chunks):
+        blocks = AcousticStream(setup).encode(with_final(in_blocks(samples[:, None])))
+        for candidate in CandidateStream(setup, name).search(blocks):
             hits.append(candidate.hit)
             described.append(describe(candidate))
     return hits, described, reference, seconds

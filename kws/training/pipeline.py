@@ -16,15 +16,22 @@ from kws.acoustic.gmm import Gmm
 from kws.acoustic.network import Network, Weights
 from kws.acoustic.tied_states import PAUSES
 from kws.base.errors import KwsError
-from kws.base.files import is_vacant
+from kws.base.files import copy_permissions, is_vacant, locked
 from kws.base.settings import Config, Run
 from kws.base.types import PAPER_RATE
 from kws.base.workers import Workers
 from kws.confidence.word_loop import LexicalTree
 from kws.corpus.discovery import read_corpora
 from kws.evaluation.metrics import sweep
-from kws.model.card import CARD, Card, Data, write_card
-from kws.model.folder import OPTIONAL_FILES, Model, save_lines, save_part
+from kws.model.card import Card, Data, read_card, write_card
+from kws.model.folder import (
+    BUNDLED,
+    OPTIONAL_FILES,
+    Model,
+    save_lines,
+    save_part,
+    with_file_digests,
+)
 from kws.paper.scoring import AntiPhones
 from kws.paper.segments import Segments, SegmentScorer
 from kws.text.pronouncing import rival_words
@@ -44,8 +51,24 @@ def train(
     corpora: Sequence[Path], output: Path, config: Config, *, allow_commands: bool = False
 ) -> Model:
     output = output.resolve()
-    if not ((output / CARD).exists() or is_vacant(output)):
-        raise KwsError(f"{output}: exists and is not a model; name a new folder")
+    with locked(output):
+        _check_output(output, config)
+        return _train(corpora, output, config, allow_commands)
+
+
+def _check_output(output: Path, config: Config) -> None:
+    if is_vacant(output):
+        return
+    try:
+        read_card(output)
+    except KwsError as error:
+        raise KwsError(f"{output}: exists and is not a model; name a new folder") from error
+    start_from = BUNDLED if config.network.start_from == "bundled" else config.network.start_from
+    if start_from and Path(start_from).resolve() == output:
+        raise KwsError(f"{output}: is also network.start_from; name a new folder")
+
+
+def _train(corpora: Sequence[Path], output: Path, config: Config, allow_commands: bool) -> Model:
     start = _check_network_settings(config)
     corpus = read_corpora(corpora, allow_commands=allow_commands, training=True)
     if config.run.scheduler:  # its workers have other working folders
@@ -84,8 +107,11 @@ def _check_network_settings(config: Config) -> Weights | None:
 def _install(finished: Path, output: Path, aside: Path) -> None:
     """Swap the new model in. Files that the user keeps in the old folder stay."""
     if output.exists():
+        copy_permissions(output, finished)
         for path in output.iterdir():
-            if not (finished / path.name).exists() and path.name not in OPTIONAL_FILES:
+            if (finished / path.name).exists():
+                copy_permissions(path, finished / path.name)
+            elif path.name not in OPTIONAL_FILES:
                 (shutil.copytree if path.is_dir() else shutil.copy2)(path, finished / path.name)
         shutil.rmtree(aside, ignore_errors=True)
         output.rename(aside)
@@ -131,7 +157,7 @@ class _Training:
             mdr = sweep(trials).at_rate(PAPER_RATE).mdr
             log.info("it misses %.1f%% of them at %g FA/KW/HR", 100 * mdr, PAPER_RATE)
             card.figures[f"{name}_mdr_at_{PAPER_RATE}_fa_per_kw_hr"] = round(mdr, 4)
-        write_card(folder, card)
+        write_card(folder, with_file_digests(folder, card))
 
     def _skip_unaligned(self) -> None:
         for shard in self.data.shards:

@@ -2,6 +2,16 @@ format: 1
 scorers:
   gmm: 1747193044fe116a
   network: a219933e1fbbec15
+files:
+  anti-phones.npz: d116e043e5cf3293
+  frontend.npz: 9242679cd3aa8663
+  gmm-calibration.npz: 76b2f572e59d1218
+  gmm-rivals.npz: 0c4694b2e351d7f6
+  lexicon.txt.gz: cfdde1c7048911c4
+  network-calibration.npz: deb59dafd4d7e480
+  network-rivals.npz: d5f902d6e8018df0
+  priors.txt.gz: 0ca718ad8623b5ba
+  spelling.npz: 26896a869783bf9e
 phones: AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V W
   Y Z ZH
 data:

@@ -15,8 +15,9 @@ from kws.base.workers import per_worker, run_in_workers
 from kws.batch.inputs import Task
 from kws.batch.jobs import TaskReader
 from kws.evaluation.trials import Trials, compare
-from kws.formats.hits import HitTable, SearchedRecording
+from kws.formats.hits import HitTable
 from kws.formats.references import ReferenceWord
+from kws.formats.sidecar import SearchedRecording
 from kws.model.folder import Model
 from kws.paper.scoring import PaperMeasure
 from kws.paper.segments import Segments, SegmentScorer
@@ -39,7 +40,7 @@ def _search(job: SearchJob, task: Task) -> tuple[list[_Kept], SearchedRecording]
             kept.append(_Kept(hit, each.embedding[each.span].copy(), each.alignment.hmm_states))
     if reader.failure:
         raise KwsError(reader.failure)
-    return kept, reader.searched()
+    return kept, reader.searched
 
 
 class Candidates:

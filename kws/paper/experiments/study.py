@@ -21,6 +21,7 @@ from kws.evaluation.display import table
 from kws.evaluation.metrics import bootstrap_mdr, sweep
 from kws.evaluation.plots import plot_det
 from kws.evaluation.trials import Trials
+from kws.formats.outputs import EXPERIMENT, check_replaceable
 from kws.formats.references import read_reference, transcripts_of
 from kws.model.folder import Model
 from kws.paper.experiments import figures
@@ -72,6 +73,7 @@ def repeat_paper(
     output: Path,
 ) -> None:
     config = configured(config, {"confidence.measure": "rlj", "search.word_fillers": False})
+    check_replaceable(output / "results.md", EXPERIMENT)
     tasks, faults = resolve_inputs([str(test)])
     raise_faults(faults)
     listed, words = distinct_keywords(read_keywords(keywords)), read_reference(reference).words

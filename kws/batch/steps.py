@@ -1,0 +1,77 @@
+"""A recording's encoded speech on disk: a row for each step, with the embedding in eight bits."""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from kws.audio.blocks import BLOCK_SECONDS
+from kws.base.errors import AudioError
+from kws.base.types import FRAME_RATE
+from kws.batch.index import FORMAT, Entry, stored_path
+from kws.spotting.acoustic_stream import EncodedBlock, EncodedChunk
+
+_ROWS_AT_ONCE = 4096
+_BYTES_AT_ONCE = 1 << 20
+_LARGEST = 127
+_LEVEL_UNIT = 0.25
+
+
+def _row_type(width: int, version: int = FORMAT) -> np.dtype[np.void]:
+    fields = [("channel", "u1"), ("final", "?"), ("start", "<u4"), ("filler", "<f4")]
+    level = [("level", "i1")] * (version > 1)
+    return np.dtype([*fields, ("scale", "<f2"), *level, ("embedding", "i1", (width,))])
+
+
+def chunk_to_bytes(chunk: EncodedChunk, stride: int) -> bytes:
+    embedding = chunk.embedding
+    rows = np.zeros(len(embedding), _row_type(embedding.shape[1]))
+    rows["channel"], rows["filler"], rows["final"][-1:] = chunk.channel, chunk.filler, chunk.final
+    rows["start"] = chunk.start + stride * np.arange(len(rows))
+    rows["level"] = np.rint(chunk.levels / _LEVEL_UNIT).clip(-_LARGEST, _LARGEST)
+    rows["scale"] = np.maximum(np.abs(embedding).max(axis=1) / _LARGEST, 1e-4)
+    rows["embedding"] = np.rint(embedding / rows["scale"][:, None])
+    return rows.tobytes()
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while data := file.read(_BYTES_AT_ONCE):
+            checksum = zlib.crc32(data, checksum)
+    return checksum
+
+
+def is_intact(folder: Path, entry: Entry, width: int) -> bool:
+    """`width` is that of the model's embedding."""
+    path = stored_path(folder, entry.name, entry.file)
+    try:
+        size, row = path.stat().st_size, _row_type(width, entry.format).itemsize
+        fits = not size or (entry.width == width and not size % row)
+        return fits and _checksum(path) == entry.checksum
+    except OSError:
+        return False
+
+
+def read_steps(folder: Path, entry: Entry, width: int) -> Iterator[EncodedBlock]:
+    """Checks the whole file before any of it is used."""
+    path, row_type = stored_path(folder, entry.name, entry.file), _row_type(width, entry.format)
+    if not is_intact(folder, entry, width):
+        raise AudioError(f"{entry.name}: {path} is missing or damaged; index again")
+    with path.open("rb") as file:
+        while len(rows := np.fromfile(file, row_type, _ROWS_AT_ONCE)):
+            # Channels take turns by the block, so the others may be that far behind.
+            until = rows["start"][-1] / FRAME_RATE - 2 * BLOCK_SECONDS
+            yield EncodedBlock(list(_chunks(rows, entry.format)), until, is_mono=False)
+    yield EncodedBlock([], np.inf, is_mono=False)
+
+
+def _chunks(rows: np.ndarray, version: int) -> Iterator[EncodedChunk]:
+    embedding = rows["embedding"] * rows["scale"].astype(np.float32)[:, None]
+    levels = rows["level"] * _LEVEL_UNIT if version > 1 else np.zeros(len(rows))
+    channel, start, filler, final = (rows[n] for n in ("channel", "start", "filler", "final"))
+    cuts = (np.flatnonzero(final[:-1] | (channel[1:] != channel[:-1])) + 1).tolist()
+    for a, b in zip([0, *cuts], [*cuts, len(rows)], strict=True):
+        steps = embedding[a:b], filler[a:b], levels[a:b]
+        yield EncodedChunk(int(channel[a]), int(start[a]), *steps, final[b - 1])
