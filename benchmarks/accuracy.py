@@ -17,6 +17,8 @@ from kws.evaluation.metrics import bootstrap_mdr, summarise, sweep
 from kws.evaluation.plots import plot_det, plot_reliability
 from kws.evaluation.trials import Trials
 
+OF_EFFORTS = ("call", "call-short", "names")  # PocketSphinx lacks many of their words
+
 
 def row(name: str, ours: Trials, peers: Trials) -> list[object]:
     low, high = np.percentile(bootstrap_mdr(ours, PAPER_RATE), [2.5, 97.5])
@@ -37,7 +39,11 @@ def main(corpora: Path, work: Path) -> None:
         return judged(ours, condition), judged(peers, condition)
 
     clean, *others, wake = conditions(corpora, work)
-    results = {condition.name: both(condition) for condition in [clean, *others]}
+    results = {
+        condition.name: both(condition)
+        for condition in [clean, *others]
+        if condition.name not in OF_EFFORTS
+    }
     header = ["set", "targets", "PocketSphinx", "kws", "untuned MDR", "untuned FA/KW/HR"]
     print(table(header, [row(name, *pair) for name, pair in results.items()]))
 

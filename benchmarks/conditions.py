@@ -85,16 +85,19 @@ def conditions(corpora: Path, work: Path) -> list[Condition]:
     clean, hard = corpora / "en-test-clean", corpora / "en-test-hard"
     noisy = copy_changed(clean, work / "noisy", noise_adder(hard, snr_db=10))
     coded = copy_changed(clean, work / "gsm", through_gsm)
-    read_speech = [
+    timed = [
         ("clean", clean, "keywords.txt"),
         ("hard", hard, "keywords.txt"),
         ("clean-short", clean, "keywords-short.txt"),
         ("hard-short", hard, "keywords-short.txt"),
         ("noise-10dB", noisy, "keywords.txt"),
         ("gsm", coded, "keywords.txt"),
+        ("call", corpora / "en-test-call", "keywords.txt"),
+        ("call-short", corpora / "en-test-call", "keywords-short.txt"),
+        ("names", corpora / "en-test-names", "keywords.txt"),
     ]
     return [
-        *(Condition(n, f, f / keywords, f / "reference.ctm") for n, f, keywords in read_speech),
+        *(Condition(n, f, f / keywords, f / "reference.ctm") for n, f, keywords in timed),
         one_word_files(corpora / "fsdd", work, lambda path: DIGITS[int(path.name[0])]),
         one_word_files(corpora / "wake", work, lambda path: path.parent.name),
     ]

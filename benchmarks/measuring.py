@@ -23,6 +23,9 @@ class Cost(NamedTuple):
     seconds: float
     megabytes: float  # the peak of the largest process
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
 
 def measure(command: list[object], *, cores: int = 1, output: Path = Path(os.devnull)) -> Cost:
     allowed = sorted(os.sched_getaffinity(0))[:cores]

@@ -20,10 +20,6 @@ from kws.formats.hits import read_hits
 Row = list[object]
 
 
-def shown(cost: Cost) -> str:
-    return f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB"
-
-
 def fastest(command: list[object], cores: int = 1) -> Cost:
     return min(measure(command, cores=cores) for _ in range(3))
 
@@ -49,7 +45,7 @@ def beside_peer(corpora: Path, work: Path) -> Iterator[Row]:
         pace = (
             f"{seconds / cost.seconds:.0f}x real time, {peer.seconds / cost.seconds:.1f}x the peer"
         )
-        yield [name, shown(cost), pace]
+        yield [name, str(cost), pace]
 
 
 def long_file(corpora: Path, work: Path) -> Iterator[Row]:
@@ -75,7 +71,7 @@ def long_file(corpora: Path, work: Path) -> Iterator[Row]:
     path.unlink()
     yield [
         "One file of 10 hours",
-        shown(cost),
+        str(cost),
         f"its last {len(shifts)} sure hits within {max(shifts):.2f} s",
     ]
 
@@ -87,7 +83,7 @@ def at_scale(corpora: Path, work: Path) -> Iterator[Row]:
         (short / str(number // 1000)).mkdir(parents=True, exist_ok=True)
         os.link(digits[number % len(digits)], short / f"{number // 1000}/{number}.wav")
     cost = measure([*KWS, "detect", "-k", "seven", short, "-o", work / "short.tsv"], cores=2)
-    yield ["100,000 short files, two cores", shown(cost), f"{hours_in(short):.1f} hours"]
+    yield ["100,000 short files, two cores", str(cost), f"{hours_in(short):.1f} hours"]
 
     train, index, clean = corpora / "en-train", work / "train.index", conditions(corpora, work)[0]
     for folder in (index, work / "clean.index"):
@@ -96,12 +92,12 @@ def at_scale(corpora: Path, work: Path) -> Iterator[Row]:
     index_size, audio_size = (sum(p.stat().st_size for p in f.rglob("*.*")) for f in (index, train))
     yield [
         "Indexing 10.5 hours, two cores",
-        shown(cost),
+        str(cost),
         f"{index_size / audio_size:.1%} of the WAV",
     ]
     for cores in (1, 2):
         cost = fastest([*KWS, "detect", "-k", "government", index], cores)
-        yield [f"A new keyword in that index, {cores} core{'s' * (cores - 1)}", shown(cost), ""]
+        yield [f"A new keyword in that index, {cores} core{'s' * (cores - 1)}", str(cost), ""]
     measure([*KWS, "index", "-q", clean.audio, "-o", work / "clean.index"], cores=2)
     searching = [*KWS, "detect", "--all", "--keywords", clean.keywords, work / "clean.index"]
     cost = measure([*searching, "-o", work / "indexed.tsv"])
@@ -110,7 +106,7 @@ def at_scale(corpora: Path, work: Path) -> Iterator[Row]:
     )
     yield [
         "100 keywords in an index of en-test-clean",
-        shown(cost),
+        str(cost),
         f"MDR {indexed}; from audio {direct}",
     ]
 
@@ -123,7 +119,7 @@ def at_scale(corpora: Path, work: Path) -> Iterator[Row]:
     known = ["--reference", clean.reference, "--keywords", clean.keywords, "--hours", 1.35]
     yield [
         "A sweep over a million candidates",
-        shown(measure([*KWS, "sweep", million, *known])),
+        str(measure([*KWS, "sweep", million, *known])),
         "",
     ]
 
@@ -159,13 +155,13 @@ def commands(corpora: Path, work: Path) -> Iterator[Row]:
 
     each(small)  # compiles
     few, many = each(small), each(large)
-    yield from ([f"`{name}`", shown(few[name]), shown(many[name])] for name in few)
+    yield from ([f"`{name}`", str(few[name]), str(many[name])] for name in few)
     for name in ("bms", "config", "--help"):
-        yield [f"`{name}`", shown(fastest([*KWS, name])), ""]
+        yield [f"`{name}`", str(fastest([*KWS, name])), ""]
     api = "import kws, sys, pathlib; s = kws.Spotter(open(sys.argv[1]))\n"
     api += "for path in pathlib.Path(sys.argv[2]).rglob('*.wav'): s.spot(path)"
     costs = (measure([sys.executable, "-c", api, keywords[1], corpus]) for corpus in (small, large))
-    yield ["`Spotter.spot` in Python", *map(shown, costs)]
+    yield ["`Spotter.spot` in Python", *map(str, costs)]
 
 
 PARTS = {

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from kws.base.errors import AudioError, KwsError
 
 if TYPE_CHECKING:
-    from kws.api import Spotter, Stream, load_model, score, train
+    from kws.api import Spotter, Stream, load_model, score, train, transcribe
     from kws.base.types import Hit
     from kws.evaluation.metrics import Scores
     from kws.model.folder import Model
@@ -28,6 +28,7 @@ __all__ = [
     "load_model",
     "score",
     "train",
+    "transcribe",
 ]
 
 

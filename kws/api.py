@@ -1,6 +1,7 @@
 """The Python interface. Settings are those of the YAML files, by dotted key."""
 
 from collections.abc import Iterable, Mapping
+from itertools import starmap
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,16 +12,18 @@ from numpy.typing import ArrayLike
 from kws.audio.blocks import Block
 from kws.audio.reading import Source, in_blocks, read_blocks
 from kws.base.config import configured
-from kws.base.errors import KwsError
+from kws.base.errors import AudioError, KwsError
 from kws.base.files import printable
 from kws.base.settings import Config
 from kws.base.types import SAMPLE_RATE, Hit
+from kws.base.workers import core_count
 from kws.evaluation.comparing import compare_files
 from kws.evaluation.metrics import Scores, summarise
 from kws.formats.hits import in_time_order
+from kws.formats.references import ReferenceWord
 from kws.model.folder import Model
 from kws.spotting.acoustic_stream import AcousticStream
-from kws.spotting.detector import Detector
+from kws.spotting.detector import Detector, FusedDetector, make_detector
 from kws.spotting.queries import with_own_lexicon
 from kws.text.keywords import distinct_keywords, parse_keyword
 
@@ -34,10 +37,11 @@ def load_model(folder: AnyPath | None = None) -> Model:
 
 
 class Stream:
-    """Audio that arrives in pieces. Each hit is returned about a second after its end."""
+    """Audio that arrives in pieces. At `fast`, a hit comes about a second after its end."""
 
     def __init__(self, detector: Detector, rate: int, name: str, keep_rejected: bool) -> None:
         self._acoustic, self._hits = AcousticStream(detector.setup), detector.stream(name)
+        self._encoder = detector.encoder(self._acoustic)
         self._rate, self._keep, self._closed = rate, keep_rejected, False
 
     def feed(self, samples: ArrayLike) -> list[Hit]:
@@ -59,8 +63,8 @@ class Stream:
         return self._push([(end, True)] if has_audio else [])
 
     def _push(self, blocks: Iterable[tuple[Block, bool]]) -> list[Hit]:
-        hits = (hit for block in self._acoustic.encode(blocks) for hit in self._hits.push(block))
-        return [hit for hit in hits if hit.accepted or self._keep]
+        encoded = starmap(self._encoder.push, blocks)
+        return [hit for b in encoded for hit in self._hits.push(b, keep_rejected=self._keep)]
 
 
 class Spotter:
@@ -78,10 +82,12 @@ class Spotter:
         config = configured(model.config, settings)
         lines = [keywords] if isinstance(keywords, str) else keywords
         parsed = distinct_keywords(parse_keyword(line, "keywords") for line in lines)
-        self._detector = Detector(
+        self._detector = make_detector(
             model, model.fitted(config), with_own_lexicon(parsed, model, config)
         )
         self._keep = keep_rejected
+        if isinstance(self._detector, FusedDetector):
+            self._detector.recogniser.threads = core_count(config.run)
 
     def spot(self, audio: AnyPath | ArrayLike, rate: int | None = None) -> list[Hit]:
         """The hits in a file or, given its `rate`, an array. A damaged file raises `AudioError`."""
@@ -95,6 +101,19 @@ class Spotter:
 
     def stream(self, rate: int, name: str = "-") -> Stream:
         return Stream(self._detector, rate, name, self._keep)
+
+
+def transcribe(audio: AnyPath, settings: Settings | None = None) -> list[ReferenceWord]:
+    """As `kws transcribe`, for one file. A damaged one raises `AudioError`."""
+    from kws.batch.inputs import task_for
+    from kws.batch.transcribing import Transcription
+    from kws.corpus.records import Recording
+
+    task = task_for(Recording(printable(str(audio)), Source(str(audio))))
+    [transcript] = transcription = Transcription(configured(Config(), settings), [task])
+    if transcription.failures:
+        raise AudioError(transcription.failures[0])
+    return transcript.words
 
 
 def train(

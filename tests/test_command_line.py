@@ -14,8 +14,8 @@ from kws.cli import kws as command_line
 from kws.model.folder import BUNDLED
 
 LAYERS = (
-    "base audio text corpus acoustic search confidence paper model formats spotting batch "
-    "evaluation review training paper/experiments api cli"
+    "base audio text corpus acoustic search confidence paper model recogniser formats spotting "
+    "batch evaluation review training paper/experiments api cli"
 ).split()
 
 

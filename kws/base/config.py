@@ -20,6 +20,11 @@ _RULED_OUT: dict[str, dict[str, Any]] = {
     "confidence.fa_per_hour": {"threshold": None},
     "bms.count": {"threshold": 0},
 }
+_RECOGNISER_KEYS = {
+    "fast": [],
+    "careful": ["recogniser.model", "recogniser.fuse", "recogniser.floor"],
+    "thorough": ["recogniser.model", "recogniser.fuse"],
+}
 _NOTHING = ("", "~", "null")
 
 
@@ -123,6 +128,7 @@ def score_keys(config: Config, scorer: str) -> list[str]:
     kind = config.confidence.kind
     keys = ["confidence.measure", *(key for key in _schema() if key.startswith("vad."))]
     if not kind.from_paper:
+        keys += ["search.effort", *_RECOGNISER_KEYS[config.search.effort]]
         keys += ["search.scorer", "search.gmm_margin" if scorer == "gmm" else "search.margin"]
         return [*keys, "search.beam", *["search.rival_beam"] * kind.is_probability]
     keys += ["search.paper_margin", "search.beam", "search.word_fillers", "search.rival_beam"]

@@ -4,6 +4,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
+DEFAULT_RECOGNISER = "nvidia/parakeet-ctc-0.6b"
+
 
 def _about(text: str, low: float | None = None, high: float | None = None) -> Meta:
     return Meta(description=text, ge=low, le=high)
@@ -110,6 +112,11 @@ class Network(Struct, frozen=True):
 class Search(Struct, frozen=True):
     """Token passing. Scores are natural logs, after the acoustic scale."""
 
+    effort: Annotated[
+        Literal["fast", "careful", "thorough"],
+        _about("A large recogniser hears nothing, the kws model's candidates, or all speech"),
+    ] = "fast"
+    context: Annotated[float, _about("Give the words within so many seconds of a hit", 0, 60)] = 0
     scorer: Annotated[
         Literal["best", "gmm", "network"],
         _about("best: the network if there is one. The paper's measures always use the GMMs"),
@@ -127,6 +134,24 @@ class Search(Struct, frozen=True):
     word_fillers: Annotated[
         bool, _about("For the paper's measures, common words are fillers too, beside phones")
     ] = True
+
+
+class Recogniser(Struct, frozen=True):
+    """The pretrained model behind `careful` and `thorough`. Needs the `large` extra."""
+
+    model: Annotated[str, _about("A CTC model on the Hugging Face hub, or its folder")] = (
+        DEFAULT_RECOGNISER
+    )
+    device: Annotated[Literal["auto", "cpu", "cuda"], _about("auto: a GPU if there is one")] = (
+        "auto"
+    )
+    fuse: Annotated[
+        Literal["auto", "always", "never"],
+        _about("Add the kws model's evidence; auto: if both are English, or neither is"),
+    ] = "auto"
+    floor: Annotated[
+        float, _about("careful: hear the places that the kws model gives this probability", 0, 1)
+    ] = 0.003
 
 
 class Bms(Struct, frozen=True):
@@ -183,6 +208,7 @@ class Config(Struct, frozen=True):
     train: Train = Train()
     network: Network = Network()
     search: Search = Search()
+    recogniser: Recogniser = Recogniser()
     bms: Bms = Bms()
     confidence: Confidence = Confidence()
     run: Run = Run()

@@ -1,5 +1,6 @@
 """Names for arrays and units, and the record that every stage works towards."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,30 @@ class Hit(NamedTuple):
     end: Seconds
     score: float
     accepted: bool
+
+
+class DetailedHit(Hit):
+    """A hit with further columns, such as `context`. As a tuple it is the plain hit."""
+
+    details: Mapping[str, str]
+
+    def __getattr__(self, name: str) -> str:
+        try:
+            return str(vars(self)["details"][name])
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+def details_of(hit: Hit) -> Mapping[str, str]:
+    return hit.details if isinstance(hit, DetailedHit) else {}
+
+
+def with_details(hit: Hit, details: Mapping[str, str]) -> Hit:
+    if not details:
+        return hit
+    detailed = DetailedHit(*hit)
+    detailed.details = {**details_of(hit), **details}
+    return detailed
 
 
 def seconds_to_samples(seconds: Seconds) -> int:

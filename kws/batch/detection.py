@@ -12,10 +12,11 @@ import msgspec
 
 from kws.audio.reading import STANDARD_INPUT
 from kws.base.config import score_keys, value_of
+from kws.base.errors import KwsError
 from kws.base.files import is_special, writing
 from kws.base.journal import Journal, Record
 from kws.base.settings import Config, Run
-from kws.base.types import Hit
+from kws.base.types import Hit, details_of, with_details
 from kws.base.workers import per_worker
 from kws.batch import index
 from kws.batch.inputs import Task
@@ -23,13 +24,16 @@ from kws.batch.jobs import TaskReader, run_tasks
 from kws.corpus.names import resolve_names
 from kws.formats.hits import HitTable, in_time_order
 from kws.formats.sidecar import Checksummed, SearchedRecording, Sidecar, write_sidecar
-from kws.formats.writing import Writer
+from kws.formats.writing import Layout, Writer
 from kws.model.folder import Model
-from kws.spotting.detector import Detector
+from kws.recogniser.vocabulary import Vocabulary
+from kws.spotting.detector import Detector, FusedDetector, make_detector
 from kws.spotting.verifying import verify
 from kws.text.keywords import Keyword, keyword_numbers
 
 log = logging.getLogger(__name__)
+
+_JOURNAL_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -38,23 +42,27 @@ class DetectJob:
     config: Config
     keywords: tuple[Keyword, ...]
     keep_rejected: bool
+    vocabulary: Vocabulary | None  # of the stored posteriors, if the inputs have any
 
     def build(self) -> Detector:
-        return Detector(self.model, self.config, self.keywords)
+        return make_detector(self.model, self.config, self.keywords, self.vocabulary)
+
+    def reader(self, task: Task) -> TaskReader:
+        detector = per_worker(self)
+        return TaskReader(detector.setup, task, detector.encoder if detector.vocabulary else None)
 
     def hits(self, reader: TaskReader) -> Iterator[Hit]:
         detector, saved, recording = per_worker(self), reader.task.candidates, reader.task.recording
-        hits: Iterable[Hit]
         if saved is None:
             stream = detector.stream(recording.name, recording.covers)
-            hits = chain.from_iterable(map(stream.push, reader))
-        else:
-            hits = filter(recording.covers, verify(detector, saved, reader))
+            return (
+                h for block in reader for h in stream.push(block, keep_rejected=self.keep_rejected)
+            )
+        hits = filter(recording.covers, verify(detector, saved, reader))
         return (hit for hit in hits if hit.accepted or self.keep_rejected)
 
     def __call__(self, tasks: Sequence[Task]) -> list[Record]:
-        readers = (TaskReader(per_worker(self).setup, task) for task in tasks)
-        return [_record(reader, in_time_order(self.hits(reader))) for reader in readers]
+        return [_record(each, in_time_order(self.hits(each))) for each in map(self.reader, tasks)]
 
 
 def _identity(task: Task) -> Record:
@@ -63,7 +71,8 @@ def _identity(task: Task) -> Record:
 
 
 def _record(reader: TaskReader, hits: Sequence[Hit]) -> Record:
-    found = {"hits": [hit[1:] for hit in hits], "searched": msgspec.to_builtins(reader.searched)}
+    rows = [[*hit[1:], details_of(hit)] for hit in hits]
+    found = {"hits": rows, "searched": msgspec.to_builtins(reader.searched)}
     return _identity(reader.task) | found | {"failure": reader.failure}
 
 
@@ -78,12 +87,18 @@ class Detection:
     """One run. `failures` counts the recordings that were not read whole."""
 
     def __init__(
-        self, model: Model, config: Config, keywords: Sequence[Keyword], *, keep_rejected: bool
+        self,
+        model: Model,
+        config: Config,
+        keywords: Sequence[Keyword],
+        *,
+        keep_rejected: bool,
+        vocabulary: Vocabulary | None = None,
     ) -> None:
         self._run, self.failures = config.run, 0
         self._searched: list[SearchedRecording] = []
         settings = msgspec.structs.replace(config, run=Run())
-        self._job = DetectJob(model, settings, tuple(keywords), keep_rejected)
+        self._job = DetectJob(model, settings, tuple(keywords), keep_rejected, vocabulary)
         self.detector = per_worker(self._job)
 
     def check(self, tasks: Sequence[Task]) -> None:
@@ -99,7 +114,9 @@ class Detection:
             with writing(path) as file:
                 self.to_stream(tasks, file, write)
             return
-        identity = repr((self._job, [task.candidates for task in tasks if task.candidates]))
+        identity = repr(
+            (_JOURNAL_FORMAT, self._job, [task.candidates for task in tasks if task.candidates])
+        )
         digest = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:12]
         journal_path = path.with_name(f"{path.name}.{digest}.partial")
         with Journal(journal_path, like=path) as journal:
@@ -107,7 +124,7 @@ class Detection:
             if len(pending) < len(tasks):
                 log.info("resuming: %d of %d recordings are left", len(pending), len(tasks))
             self.detector.warm_up()
-            for record in run_tasks(self._job, pending, self._run, "searching"):
+            for record in self._search(pending):
                 journal.append(record)
             records = filter(None, (journal.get(task.recording.name) for task in tasks))
             with writing(path) as file:
@@ -120,23 +137,31 @@ class Detection:
         """A recording at a time or, from standard input, each hit as soon as it is known."""
         self.detector.warm_up()
         for task in (task for task in tasks if task.source.location == STANDARD_INPUT):
-            reader = TaskReader(self.detector.setup, task)
+            reader = self._job.reader(task)
             yield from self._job.hits(reader)
             yield from self._unpack(_record(reader, []))
             if reader.failure:
                 log.error("%s", reader.failure)
         files = [task for task in tasks if task.source.location != STANDARD_INPUT]
-        for record in run_tasks(self._job, files, self._run, "searching"):
+        for record in self._search(files):
             yield from self._unpack(record)
+
+    def _search(self, tasks: Sequence[Task]) -> Iterator[Record]:
+        recogniser = None
+        if isinstance(self.detector, FusedDetector) and not all(t.has_posteriors for t in tasks):
+            recogniser = self.detector.recogniser
+            if recogniser.vocabulary != self.detector.vocabulary:
+                raise KwsError("the index was made with another recogniser; give that --recogniser")
+        return run_tasks(self._job, tasks, self._run, "searching", recogniser)
 
     def _unpack(self, record: Record) -> Iterator[Hit]:
         self.failures += bool(record["failure"])
         self._searched.append(msgspec.convert(record["searched"], SearchedRecording))
-        return (Hit(record["name"], *fields) for fields in record["hits"])
+        return (with_details(Hit(record["name"], *row[:-1]), row[-1]) for row in record["hits"])
 
     def _write(self, hits: Iterable[Hit], file: IO[str], write: Writer) -> Sidecar:
         job, config, written = self._job, self._job.config, Checksummed(hits)
-        write(file, written, job.keywords)
+        write(file, written, Layout(job.keywords, ["context"] * bool(config.search.context)))
         keys = score_keys(config, job.model.scorer_name(config))
         return Sidecar(
             language=config.text.language,

@@ -21,6 +21,8 @@ from kws.base.settings import Config, Vad
 from kws.base.types import Seconds
 from kws.corpus.records import Recording, Region, merge_regions
 from kws.model.folder import Model
+from kws.recogniser.vocabulary import FILE as VOCABULARY
+from kws.recogniser.vocabulary import Vocabulary
 
 FORMAT = 2
 CARD, CATALOGUE, PENDING = "index.yaml", "catalogue.jsonl", "pending.json"
@@ -53,6 +55,7 @@ class Entry(msgspec.Struct, frozen=True):
     digest: str = ""  # of the audio file
     file: str = ""  # after the name's hash
     format: int = 1
+    posteriors: int | None = None  # their file's checksum, in a thorough index
 
     @property
     def recording(self) -> Recording:
@@ -109,12 +112,21 @@ def check_card(folder: Path, wanted: IndexCard) -> None:
         raise KwsError(f"{folder}: was made with other vad settings; see {folder / CARD}")
 
 
-def open_for_writing(folder: Path, card: IndexCard) -> None:
+def stored_vocabulary(folder: Path) -> Vocabulary | None:
+    """That of a thorough index."""
+    return Vocabulary.read(folder) if (folder / VOCABULARY).exists() else None
+
+
+def open_for_writing(folder: Path, card: IndexCard, vocabulary: Vocabulary | None) -> None:
     if is_index(folder):
         check_card(folder, card)
+        if (stored := stored_vocabulary(folder)) and stored != vocabulary:
+            raise KwsError(f"{folder}: add to it with --effort thorough --recogniser {stored.name}")
     elif not is_vacant(folder):
         raise KwsError(f"{folder}: exists and is not an index; name a new folder")
     write_text(folder / CARD, yaml.dump(msgspec.to_builtins(card)))
+    if vocabulary:
+        vocabulary.write(folder)
 
 
 def read_catalogue(folder: Path) -> tuple[dict[str, Entry], list[str]]:

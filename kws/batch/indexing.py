@@ -6,13 +6,14 @@ import os
 import secrets
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 
 from kws.audio.reading import Source
-from kws.base.errors import raise_faults
+from kws.base.errors import KwsError, raise_faults
 from kws.base.files import file_stamp, locked, printable, replacing
 from kws.base.journal import Journal, Record
 from kws.base.settings import Config
@@ -24,7 +25,7 @@ from kws.batch.inputs import Task
 from kws.batch.jobs import TaskReader, run_tasks
 from kws.corpus.records import merge_regions
 from kws.model.folder import Model
-from kws.spotting.acoustic_stream import AcousticSetup
+from kws.spotting.recogniser_stream import RecogniserSetup
 
 log = logging.getLogger(__name__)
 
@@ -35,20 +36,29 @@ class IndexJob:
     config: Config
     folder: Path
 
-    def build(self) -> AcousticSetup:
-        return AcousticSetup(self.model, self.config)
+    def build(self) -> RecogniserSetup:
+        return RecogniserSetup(self.model, self.config)
 
     def __call__(self, tasks: Sequence[Task]) -> list[Record]:
         return [msgspec.to_builtins(self._store(task)) for task in tasks]
 
     def _store(self, task: Task) -> Entry:
         setup, name, version = per_worker(self), task.recording.name, secrets.token_hex(4)
-        reader, checksum = TaskReader(setup, task), 0
-        path = index.stored_path(self.folder, name, version)
-        with replacing(path, like=self.folder / index.CARD) as scratch, scratch.open("wb") as file:
-            for chunk in (chunk for block in reader for chunk in block.chunks):
-                file.write(data := steps.chunk_to_bytes(chunk, setup.scorer.stride))
-                checksum = zlib.crc32(data, checksum)
+        reader = TaskReader(setup, task, setup.encoder if setup.recogniser else None)
+        checksums = dict.fromkeys(["steps", "posteriors"] if setup.recogniser else ["steps"], 0)
+        with ExitStack() as stack:
+            files = {}
+            for kind in checksums:
+                path = index.stored_path(self.folder, name, version, kind)
+                scratch = stack.enter_context(replacing(path, like=self.folder / index.CARD))
+                files[kind] = stack.enter_context(scratch.open("wb"))
+            for block in reader:
+                parts = [
+                    ("steps", steps.chunk_to_bytes(c, setup.scorer.stride)) for c in block.chunks
+                ]
+                for kind, data in parts + [("posteriors", p.to_bytes()) for p in block.posteriors]:
+                    files[kind].write(data)
+                    checksums[kind] = zlib.crc32(data, checksums[kind])
         regions, read = task.recording.regions, reader.searched
         return Entry(
             name,
@@ -57,20 +67,25 @@ class IndexJob:
             [(start, None if end == math.inf else end) for start, end, _ in regions],
             read.seconds,
             setup.scorer.width,
-            checksum,
+            checksums["steps"],
             reader.failure,
             [region.channel for region in regions] * any(region.channel for region in regions),
             read.digest,
             version,
             index.FORMAT,
+            checksums.get("posteriors"),
         )
 
 
 class _Update:
     """One run's decisions about the recordings that an index holds already."""
 
-    def __init__(self, folder: Path, width: int) -> None:
-        self._folder, self._width = folder, width
+    def __init__(self, folder: Path, setup: RecogniserSetup) -> None:
+        self._folder, self._width, self._is_thorough = (
+            folder,
+            setup.scorer.width,
+            bool(setup.recogniser),
+        )
         self.entries = index.read_catalogue(folder)[0]
         self._names = {Source(e.audio).identity: e.name for e in self.entries.values() if e.audio}
         self.failures = 0
@@ -101,7 +116,8 @@ class _Update:
         if old.holds(path):
             old = msgspec.structs.replace(old, audio=path, stamp=task.stamp)
             self.entries[old.name], regions = old, merge_regions(regions + old.recording.regions)
-            if regions == old.recording.regions and not old.failure and self._is_intact(old):
+            is_whole = not old.failure and (old.posteriors is not None or not self._is_thorough)
+            if regions == old.recording.regions and is_whole and self._is_intact(old):
                 return
         yield replace(task, recording=replace(task.recording, name=old.name, regions=regions))
 
@@ -132,18 +148,27 @@ def build_index(
     model: Model, config: Config, tasks: Sequence[Task], folder: Path, *, only_new: bool = False
 ) -> int:
     """Add what is new, changed or damaged. Returns the number of failures."""
+    if config.search.effort == "careful":
+        raise KwsError(
+            "an index is fast or thorough; `kws detect --effort careful` takes a fast one"
+        )
     job = IndexJob(model, config, folder.absolute())
-    width = per_worker(job).scorer.width
+    setup = per_worker(job)
+    vocabulary = setup.recogniser.vocabulary if setup.recogniser else None
     with locked(folder):
-        index.open_for_writing(folder, index.IndexCard.of(model, config))
-        update, unfinished = _Update(folder, width), index.read_pending(folder)
+        index.open_for_writing(
+            folder,
+            index.IndexCard.of(model, config),
+            vocabulary,
+        )
+        update, unfinished = _Update(folder, setup), index.read_pending(folder)
         pending = list(update.plan(tasks, only_new))
         names = {task.recording.name for task in pending}
         index.write_pending(folder, unfinished | names)
         index.write_catalogue(folder, update.entries.values())
         added = []
         with Journal(folder / index.CATALOGUE) as catalogue:
-            for record in run_tasks(job, pending, config.run, "indexing"):
+            for record in run_tasks(job, pending, config.run, "indexing", setup.recogniser):
                 if update.accept(msgspec.convert(record, Entry)):
                     catalogue.append(record)
                     added.append(record["seconds"])

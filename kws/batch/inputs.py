@@ -13,6 +13,7 @@ from kws.base.types import SAMPLE_RATE, Hit
 from kws.batch import index
 from kws.corpus.discovery import read_corpus
 from kws.corpus.records import Recording, merge_regions, recordings_of
+from kws.recogniser.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,10 @@ class Task:
     def size(self) -> int:
         """A measure of the work: bytes of audio."""
         return self.stamp[0] if self.stamp else 2 * SAMPLE_RATE
+
+    @property
+    def has_posteriors(self) -> bool:
+        return bool(self.stored and self.stored[1].posteriors is not None)
 
     @property
     def source(self) -> Source:
@@ -123,14 +128,22 @@ def _in_name_order(tasks: list[Task]) -> list[Task]:
     return [by_name[name] for name in sorted(by_name)]
 
 
+def stored_recogniser(inputs: Sequence[str]) -> Vocabulary | None:
+    """That of the thorough indexes among the inputs."""
+    folders = [Path(name) for name in inputs if index.is_index(Path(name))]
+    if len(found := set(filter(None, map(index.stored_vocabulary, folders)))) > 1:
+        raise KwsError("these indexes were made with different recognisers; search them separately")
+    return next(iter(found), None)
+
+
 def require_audio(inputs: Sequence[str]) -> None:
     for name in inputs:
         if index.is_index(Path(name)):
             raise KwsError(f"{name}: is an index, and this command needs audio")
 
 
-def bundles(tasks: Sequence[Task]) -> list[list[Task]]:
-    """Short files travel to the workers together."""
+def bundles(tasks: Sequence[Task], effort: int = 1) -> list[list[Task]]:
+    """Short files travel to the workers together. `effort` is a byte's cost against `fast`."""
     grouped: list[list[Task]] = []
     size = _BYTES_PER_BUNDLE
     for task in tasks:
@@ -138,5 +151,5 @@ def bundles(tasks: Sequence[Task]) -> list[list[Task]]:
             grouped.append([])
             size = 0
         grouped[-1].append(task)
-        size += task.size // 16 if task.stored else task.size
+        size += effort * task.size // (16 if task.stored else 1)
     return grouped

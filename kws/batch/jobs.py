@@ -3,7 +3,10 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, starmap
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from kws.audio.reading import STANDARD_INPUT, read_blocks
 from kws.base.errors import AudioError
@@ -11,20 +14,29 @@ from kws.base.files import file_digest
 from kws.base.journal import Record
 from kws.base.settings import Run
 from kws.base.workers import run_in_workers
+from kws.batch.index import Entry
 from kws.batch.inputs import Task, bundles
-from kws.batch.steps import read_steps
+from kws.batch.steps import StoredEncoder, add_posteriors, read_steps
 from kws.corpus.records import WHOLE
 from kws.formats.sidecar import SearchedRecording
+from kws.recogniser.runtime import Recogniser
+from kws.recogniser.vocabulary import Vocabulary
 from kws.spotting.acoustic_stream import AcousticSetup, AcousticStream, EncodedBlock
+from kws.spotting.recogniser_stream import Encoder
 
 log = logging.getLogger(__name__)
+
+_RECOGNISER_EFFORT = 16
 
 
 class TaskReader:
     """A task's encoded speech, from its audio or its index. A failure ends it, and is noted."""
 
-    def __init__(self, setup: AcousticSetup, task: Task) -> None:
-        self._setup, self.task = setup, task
+    def __init__(
+        self, setup: AcousticSetup, task: Task, extend: Callable[[Encoder], Encoder] | None = None
+    ) -> None:
+        """`extend` adds a recogniser's posteriors, which a thorough index has already."""
+        self._setup, self.task, self._extend = setup, task, extend
         self._stream = AcousticStream(setup, task.recording.channels)
         self.failure: str | None = None
 
@@ -32,14 +44,30 @@ class TaskReader:
         task, wanted = self.task, max(self.task.recording.channels, default=0)
         try:
             if task.stored:
-                yield from read_steps(*task.stored, self._setup.scorer.width)
+                yield from self._from_index(*task.stored)
                 self.failure = task.stored[1].failure
             else:
-                yield from self._stream.encode(read_blocks(task.source))
+                yield from self._from_audio(self._stream)
                 if 0 < self._stream.channels < wanted:
                     self.failure = f"{task.source.location}: has no channel {wanted}"
         except AudioError as error:
             self.failure = str(error)
+
+    def _from_audio(self, acoustic: Encoder) -> Iterator[EncodedBlock]:
+        encoder = self._extend(acoustic) if self._extend else acoustic
+        return starmap(encoder.push, read_blocks(self.task.source))
+
+    def _from_index(self, folder: Path, entry: Entry) -> Iterator[EncodedBlock]:
+        blocks = read_steps(folder, entry, self._setup.scorer.width)
+        if not self._extend:
+            return blocks
+        if entry.posteriors is not None:
+            return add_posteriors(blocks, folder, entry, Vocabulary.read(folder))
+        if not entry.holds(entry.audio):
+            raise AudioError(
+                f"{entry.name}: its audio is gone, so only --effort fast can search it"
+            )
+        return self._from_audio(StoredEncoder(blocks))
 
     @cached_property
     def searched(self) -> SearchedRecording:
@@ -57,12 +85,20 @@ class TaskReader:
 
 
 def run_tasks(
-    job: Callable[[Sequence[Task]], list[Record]], tasks: Sequence[Task], run: Run, label: str
+    job: Callable[[Sequence[Task]], list[Record]],
+    tasks: Sequence[Task],
+    run: Run,
+    label: str,
+    recogniser: Recogniser | None = None,
 ) -> Iterator[Record]:
-    """A record for each task. Its "failure" is logged."""
+    """A record for each task. Its "failure" is logged. Name the `recogniser` that the job runs."""
     piped = [task for task in tasks if task.source.location == STANDARD_INPUT]
     others = [task for task in tasks if task.source.location != STANDARD_INPUT]
-    grouped = bundles([task.absolute() for task in others] if run.scheduler else others)
+    others = [task.absolute() for task in others] if run.scheduler else others
+    grouped = bundles(others, _RECOGNISER_EFFORT if recogniser else 1)
+    if recogniser:  # forked workers inherit this; others keep to one thread
+        workers, recogniser.threads = recogniser.share_cores(run, len(grouped))
+        run = replace(run, jobs=workers)
     sizes = [sum(task.size for task in bundle) for bundle in grouped]
     results = run_in_workers(job, grouped, run, label, sizes)
     for record in chain(job(piped), chain.from_iterable(results)):  # workers have no stdin

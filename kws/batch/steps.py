@@ -1,15 +1,17 @@
 """A recording's encoded speech on disk: a row for each step, with the embedding in eight bits."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from kws.audio.blocks import BLOCK_SECONDS
+from kws.audio.blocks import BLOCK_SECONDS, Block
 from kws.base.errors import AudioError
 from kws.base.types import FRAME_RATE
 from kws.batch.index import FORMAT, Entry, stored_path
+from kws.recogniser.posteriors import read_posteriors
+from kws.recogniser.vocabulary import Vocabulary
 from kws.spotting.acoustic_stream import EncodedBlock, EncodedChunk
 
 _ROWS_AT_ONCE = 4096
@@ -49,6 +51,8 @@ def is_intact(folder: Path, entry: Entry, width: int) -> bool:
     try:
         size, row = path.stat().st_size, _row_type(width, entry.format).itemsize
         fits = not size or (entry.width == width and not size % row)
+        if entry.posteriors is not None:
+            fits &= _checksum(path.with_suffix(".posteriors")) == entry.posteriors
         return fits and _checksum(path) == entry.checksum
     except OSError:
         return False
@@ -65,6 +69,35 @@ def read_steps(folder: Path, entry: Entry, width: int) -> Iterator[EncodedBlock]
             until = rows["start"][-1] / FRAME_RATE - 2 * BLOCK_SECONDS
             yield EncodedBlock(list(_chunks(rows, entry.format)), until, is_mono=False)
     yield EncodedBlock([], np.inf, is_mono=False)
+
+
+def add_posteriors(
+    blocks: Iterable[EncodedBlock], folder: Path, entry: Entry, vocabulary: Vocabulary
+) -> Iterator[EncodedBlock]:
+    """Each piece comes once the steps for the same audio have, as it does from a recogniser."""
+    pieces = read_posteriors(stored_path(folder, entry.name, entry.file, "posteriors"))
+    head = None
+    for block in blocks:
+        due, head = [], head or next(pieces, None)
+        while head and head.end * vocabulary.frame_seconds < block.until:
+            due.append(head)
+            head = next(pieces, None)
+        yield block._replace(posteriors=due)
+
+
+class StoredEncoder:
+    """Stored steps in the place of an `AcousticStream`, in step with the audio."""
+
+    def __init__(self, blocks: Iterator[EncodedBlock]) -> None:
+        self._blocks, self._seconds, self._until = blocks, 0.0, -np.inf
+
+    def push(self, block: Block, final: bool) -> EncodedBlock:
+        self._seconds += np.inf if final else len(block.samples) / block.rate
+        chunks: list[EncodedChunk] = []
+        while self._until < self._seconds:
+            more, self._until, *_ = next(self._blocks)
+            chunks += more
+        return EncodedBlock(chunks, self._seconds, is_mono=False)
 
 
 def _chunks(rows: np.ndarray, version: int) -> Iterator[EncodedChunk]:

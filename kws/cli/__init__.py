@@ -9,7 +9,7 @@ import sys
 import click
 
 from kws.base.errors import AudioError, KwsError, WorkerError
-from kws.cli import corpora, evaluating, models, reviewing, searching
+from kws.cli import corpora, evaluating, models, recognising, reviewing, searching
 
 log = logging.getLogger("kws")
 _MOST_LINES = 200  # of one error
@@ -30,6 +30,7 @@ class _InOrder(click.Group):
         searching.verify,
         searching.index,
         searching.pronounce,
+        recognising.transcribe,
         evaluating.score,
         evaluating.sweep,
         reviewing.report,

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from kws.batch.inputs import Task
     from kws.formats.outputs import Inputs, Kind
     from kws.model.folder import Model
+    from kws.recogniser.vocabulary import Vocabulary
 
 log = logging.getLogger("kws")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -52,6 +53,12 @@ workers = together(
     setting("run.jobs", "-j", "--jobs", metavar="N", help="Worker processes [default: all cores]."),
     setting("run.scheduler", "--scheduler", metavar="ADDRESS", help="Run on a Dask cluster."),
 )
+recogniser = setting(
+    "recogniser.model",
+    "--recogniser",
+    metavar="NAME|FOLDER",
+    help="A CTC model on the Hugging Face hub or on disk [default: nvidia/parakeet-ctc-0.6b].",
+)
 language = together(
     setting("text.language", "--language", metavar="en|ko|letters", help="[default: en]"),
     setting("text.lexicon", "--lexicon", type=FILE, help="Your own words and phones."),
@@ -85,6 +92,16 @@ class Invocation:
 
         loaded = Model(folder)
         return loaded, loaded.fitted(self.config(loaded.config))
+
+    def follow(self, stored: "Vocabulary | None") -> None:
+        """A thorough index is used as one, with its own recogniser, unless the user says not."""
+        from kws.base.config import Change
+
+        if stored:
+            self.filed[:0] = [Change("recogniser.model", stored.name)]
+            self.filed[:0] = [
+                Change("search.effort", "thorough")
+            ] * self.config().confidence.kind.is_probability
 
     def refuse_unused(self, used: Collection[str], why: str, base: "Config | None" = None) -> None:
         from kws.base.config import refuse_unused

@@ -80,7 +80,7 @@ def export(
     from kws.formats.folders import FOLDER_WRITERS
     from kws.formats.outputs import HITS
     from kws.formats.sidecar import Checksummed, write_sidecar
-    from kws.formats.writing import WRITERS, format_of
+    from kws.formats.writing import WRITERS, Layout, format_of
     from kws.review.locating import load_hits
 
     form = form or format_of(output)
@@ -92,7 +92,7 @@ def export(
         return exit_status(FOLDER_WRITERS[form](output, chosen, searched))
     written = Checksummed(chosen)
     with call.results(output, HITS) as file:
-        WRITERS[form](file, written, sidecar.keywords if sidecar else [])
+        WRITERS[form](file, written, Layout(sidecar.keywords if sidecar else [], [*table.details]))
         if sidecar and output and not is_special(output):
             complete = sidecar.complete and len(chosen) == len(table)
             write_sidecar(output, replace(sidecar, complete=complete, checksum=written.checksum))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kws.base.errors import KwsError
 from kws.cli import options
 from kws.cli.options import FILE, Invocation, command, exit_status, setting
 
@@ -72,7 +73,7 @@ def _keywords(
 def _search_settings(
     call: Invocation, model_folder: Path | None, lists: Sequence[Path], *, verifying: bool
 ) -> tuple["Model", "Config"]:
-    from kws.base.config import parse_assignment, refuse_unused, score_keys
+    from kws.base.config import configured, parse_assignment, refuse_unused, score_keys
     from kws.text.keywords import read_table_settings
 
     for path in lists:
@@ -81,12 +82,16 @@ def _search_settings(
     model, config = call.for_model(model_folder)
     used = {*score_keys(config, model.scorer_name(config)), "text.lexicon"}
     used |= {"confidence.threshold", "confidence.fa_per_hour"}
+    used |= {"search.context", *["recogniser.device"] * (config.search.effort != "fast")}
     if config.search.scorer == model.scorer_name(config):
         used.add("search.scorer")
     if verifying:
-        used = {key for key in used if not re.search(r"search\.(\w*margin|beam|word_fillers)", key)}
+        unused = r"search\.(\w*margin|beam|word_fillers|effort|context)|recogniser"
+        used = {key for key in used if not re.match(unused, key)}
+        config = configured(config, {"search.effort": "fast", "search.context": 0})
     scoring = f"--cm {config.confidence.measure} and the {model.scorer_name(config)}"
-    why = f"on kws {'verify' if verifying else 'detect'} with {scoring}"
+    doing = "verify" if verifying else f"detect --effort {config.search.effort}"
+    why = f"on kws {doing} with {scoring}"
     call.refuse_unused(used, why, model.config)
     if all(change.key != "confidence.measure" for change in call.filed + call.typed):
         own = [change for change in call.filed if change.key.startswith("confidence.")]
@@ -108,7 +113,7 @@ def _search(
 ) -> int:
     """`detect` or, with saved `hits`, `verify`."""
     from kws.batch.detection import Detection, with_candidates
-    from kws.batch.inputs import resolve_inputs
+    from kws.batch.inputs import resolve_inputs, stored_recogniser
     from kws.formats.hits import read_hits
     from kws.formats.outputs import HITS, SIDECAR, check_replaceable, claimed
     from kws.formats.sidecar import keywords_of, read_sidecar, sidecar_path, write_sidecar
@@ -116,13 +121,18 @@ def _search(
     from kws.spotting.explaining import announce
     from kws.spotting.queries import with_own_lexicon
 
+    stored = None if hits else stored_recogniser(inputs)
+    call.follow(stored)
     model, config = _search_settings(call, model_folder, lists, verifying=bool(hits))
+    names = config.recogniser.model, str(Path(config.recogniser.model).resolve())
+    if stored and config.search.effort != "fast" and stored.name not in names:
+        raise KwsError(f"the index was made with {stored.name}, so leave out --recogniser")
     keywords = _keywords(call, model, phrases, lists)
     if hits:
         saved = read_hits(hits)
         earlier = keywords_of(saved, read_sidecar(hits, saved))
         keywords = keywords or with_own_lexicon(earlier, model, call.config(model.config))
-    detection = Detection(model, config, keywords, keep_rejected=keep_rejected)
+    detection = Detection(model, config, keywords, keep_rejected=keep_rejected, vocabulary=stored)
     announce(detection.detector)
     tasks, faults = resolve_inputs(inputs, **reading)
     detection.check(tasks)
@@ -149,6 +159,15 @@ def _search(
 @options.model
 @_keyword_options
 @_decision_options
+@setting(
+    "search.effort",
+    "--effort",
+    metavar="fast|careful|thorough",
+    help="fast [default]: the kws model alone. careful: a large recogniser judges its candidates. "
+    "thorough: the recogniser searches all the speech.",
+)
+@options.recogniser
+@setting("search.context", "--context", metavar="SECONDS", help="Add the words around each hit.")
 @click.option("--rate", "raw_rate", default=8000, show_default=True, help="Of raw PCM in a pipe.")
 def detect(call: Invocation, **given: Any) -> int:
     """Find keywords in audio.
@@ -175,11 +194,18 @@ def verify(call: Invocation, **given: Any) -> int:
 
 @command(
     "kws index calls/ -o calls.index && kws detect -k refund calls.index",
-    uses="vad search.scorer confidence.measure",
+    uses="vad search.scorer search.effort confidence.measure recogniser.model recogniser.device",
 )
 @click.argument("inputs", nargs=-1, type=click.Path(), metavar="INPUT...")
 @options.model
 @click.option("-o", "--output", type=options.NEW_PATH, help="The index folder.")
+@setting(
+    "search.effort",
+    "--effort",
+    metavar="fast|thorough",
+    help="thorough also keeps a large recogniser's posteriors [default: fast, or the index's own].",
+)
+@options.recogniser
 @click.option("--only-new", is_flag=True, help="Leave recordings that it holds, even if changed.")
 @click.option("--list", "listing", is_flag=True, help="Print what it holds, as TSV.")
 @click.option("--remove", is_flag=True, help="Take these recordings or folders out of it.")
@@ -201,6 +227,7 @@ def index(
     index when its audio is deleted, until you --remove it.
     """
     from kws.batch.indexing import build_index, list_index, remove_from_index
+    from kws.batch.inputs import stored_recogniser
     from kws.formats.writing import tsv_text
 
     if listing and len(inputs) + bool(output) == 1 and not (remove or only_new):
@@ -212,7 +239,10 @@ def index(
     if remove:
         remove_from_index(output, inputs)
         return 0
+    call.follow(stored_recogniser([str(output)]))
     model, config = call.for_model(model_folder)
+    if config.search.effort == "fast":
+        call.refuse_unused(["vad", "search", "confidence"], "with --effort fast")
     tasks, faults = options.audio_tasks(inputs, allow_commands)
     status = exit_status(faults)
     return min(build_index(model, config, tasks, output, only_new=only_new), 1) or status

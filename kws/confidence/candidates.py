@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kws.acoustic.scorer import Scorer
 from kws.base.types import Floats, Hit
 from kws.search.alignment import Aligner, Alignment
-from kws.search.token_passing import DecoderOptions, TokenPasser
+from kws.search.token_passing import TRACE_EXITS, DecoderOptions, TokenPasser
 from kws.text.keywords import Keyword
 from kws.text.pronouncing import Slot, fewest_phones
 
@@ -26,13 +26,17 @@ class Query:
     def length(self) -> int:
         return fewest_phones(self.slots)
 
+    @property
+    def is_guessed(self) -> bool:
+        return any(word.guessed for slot in self.slots for way in slot for word in way)
+
     @cached_property
     def aligner(self) -> Aligner:
         return Aligner(self.scorer, self.slots, pauses=False)
 
     @cached_property
     def passer(self) -> TokenPasser:
-        return TokenPasser(self.aligner.graph, DecoderOptions())
+        return TokenPasser(self.aligner.graph, DecoderOptions(trace=TRACE_EXITS))
 
 
 class AlignedCandidate(NamedTuple):

@@ -18,8 +18,8 @@ from kws.acoustic.tied_states import PAUSES, TiedStates
 from kws.base.types import Floats, Ints, seconds_to_frames
 from kws.confidence.candidates import AlignedCandidate
 from kws.search.graph import START, Graph, GraphBuilder
-from kws.search.token_passing import AT_START, DecoderOptions, TokenPasser
-from kws.text.lexicon import BOUNDARY, Pronunciation
+from kws.search.token_passing import AT_START, TRACE_EXITS, DecoderOptions, TokenPasser
+from kws.text.lexicon import BOUNDARY, Phones, Pronunciation
 from kws.text.pronouncing import Word
 
 _PAUSE_WEIGHT = -0.7
@@ -91,6 +91,22 @@ class LexicalTree:
     def _is_exit(self) -> Any:
         return np.isfinite(self.graph.exit_weight)
 
+    @cached_property
+    def _parents(self) -> Ints:
+        sources = np.repeat(np.arange(len(self.graph.first_arc) - 1), np.diff(self.graph.first_arc))
+        parents = np.empty(len(self.graph.exit_weight), int)
+        onward = sources != self.graph.arc_target
+        parents[self.graph.arc_target[onward]] = sources[onward]
+        return parents
+
+    def phones_to(self, tying: TiedStates, node: int) -> Phones:
+        states = []
+        while node < len(self._parents):
+            states.append(self.graph.arc_state[self.graph.first_arc[node]])  # its self-loop's
+            node = self._parents[node]
+        places = np.searchsorted(tying.first_states, states[:: -tying.positions], side="right") - 1
+        return tuple(tying.phones[place // tying.positions] for place in places)
+
     def last_node(self, tying: TiedStates, pronunciation: Pronunciation) -> int | None:
         """Where a word ends or, for a stem, where the words that continue it go through."""
         states = tying.table[tying.triphones(pronunciation)].ravel()
@@ -108,7 +124,7 @@ class LexicalTree:
 
 class WordLoopVerifier:
     def __init__(self, scorer: Scorer, tree: LexicalTree, beam: float) -> None:
-        self._tying, self._tree = scorer.tying, tree
+        self._tying, self._tree, self._beam = scorer.tying, tree, beam
         self._words = TokenPasser(
             tree.graph, DecoderOptions(beam, max_active=_MAX_ACTIVE, loop=True)
         )
@@ -160,6 +176,25 @@ class WordLoopVerifier:
                 through = max(through, ends[-1])
             ratios.append(through - without if through > -np.inf else -np.inf)
         return float(min(ratios))
+
+    def best_words(self, scores: Floats) -> list[tuple[int, int, Phones]]:
+        """The first step, end and phones of each word on the best path through (steps, states)."""
+        output = self._tracing.reset().advance(scores, AT_START)
+        order = np.lexsort((output.trace_scores, output.trace[:, 0]))
+        best = {step: (node, origin) for step, node, origin in output.trace[order].tolist()}
+        words, end = [], max(best, default=-1) + 1
+        while end:
+            node, start = best[end - 1]
+            words.append((start, end, self._tree.phones_to(self._tying, node)))
+            end = start
+        return words[::-1]
+
+    @cached_property
+    def _tracing(self) -> TokenPasser:
+        options = DecoderOptions(
+            self._beam, max_active=10 * _MAX_ACTIVE, loop=True, trace=TRACE_EXITS
+        )
+        return TokenPasser(self._tree.graph, options)
 
     def _barred_nodes(self, word: Word) -> Ints:
         """Homophones share these nodes, so they are barred too: nothing could tell them apart."""

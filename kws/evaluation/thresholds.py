@@ -1,5 +1,6 @@
 """Choosing a threshold from a curve, and writing it in a form that `kws detect` takes back."""
 
+import shlex
 from typing import Any, NamedTuple
 
 from kws.base import yaml
@@ -61,4 +62,4 @@ def keyword_table(trials: Trials, goal: Goal, sidecar: Sidecar | None) -> str:
         )
         lines += [f"{tsv_text(text)}\t{threshold}\t{each}\t{nist_id}\n" for each in phones or [""]]
     changed = [f"{k}={v}" for k, v in _settings(sidecar).items() if v != value_of(Config(), k)]
-    return "".join(lines) + (f"{SETTINGS_COMMENT}{' '.join(changed)}\n" if changed else "")
+    return "".join(lines) + (f"{SETTINGS_COMMENT}{shlex.join(changed)}\n" if changed else "")

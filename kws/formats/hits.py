@@ -1,8 +1,8 @@
 """Hits in, from any format that holds their scores."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -11,12 +11,13 @@ import numpy as np
 from kws.base.errors import KwsError
 from kws.base.files import read_text
 from kws.base.tables import Table, parse_json_lines, parse_table, without_spreadsheet_guard
-from kws.base.types import Flags, Floats, Hit, Ints
+from kws.base.types import Flags, Floats, Hit, Ints, with_details
 from kws.base.xml import parse_xml
 from kws.corpus.layouts import parse_channel
 
 Value = TypeVar("Value")
 
+DETAILS = ("context",)  # the columns that may follow the usual seven
 _YES, _NO = ("yes", "y", "true", "1", "right"), ("no", "n", "false", "0", "wrong")
 
 
@@ -43,6 +44,7 @@ class HitTable:
     end: Floats
     score: Floats
     accepted: Flags
+    details: Mapping[str, Sequence[str]] = field(default_factory=dict)  # further columns
 
     @classmethod
     def of(cls, hits: Iterable[Hit]) -> "HitTable":
@@ -61,7 +63,7 @@ class HitTable:
         return len(self.score)
 
     def __getitem__(self, row: int) -> Hit:
-        return Hit(
+        hit = Hit(
             self.recording.names[self.recording.ids[row]],
             int(self.channel[row]),
             self.keyword.names[self.keyword.ids[row]],
@@ -70,6 +72,7 @@ class HitTable:
             float(self.score[row]),
             bool(self.accepted[row]),
         )
+        return with_details(hit, {name: cells[row] for name, cells in self.details.items()})
 
     def __iter__(self) -> Iterator[Hit]:
         return map(self.__getitem__, range(len(self)))
@@ -82,7 +85,7 @@ def in_time_order(hits: Iterable[Hit]) -> list[Hit]:
 def read_hits(path: Path, *, decision: str = "accepted") -> HitTable:
     """TSV, CSV, JSONL or a NIST kwslist. `decision` names the column of yes and no."""
     text = read_text(path)
-    columns = {name: [name] for name in Hit._fields} | {"accepted": [decision]}
+    columns = {name: [name] for name in (*Hit._fields, *DETAILS)} | {"accepted": [decision]}
     required = ["recording", "keyword", "start", "end", "score"]
     if re.match(r"\s*<", text):
         return _typed(_kwslist_table(path, text))
@@ -129,7 +132,12 @@ def _typed(table: Table) -> HitTable:
         raise KwsError(f"{table.place(int((end < start).argmax()))}: the hit ends before it starts")
     named = labels("recording"), optional("channel", parse_channel), labels("keyword")
     accepted = optional("accepted", _parse_decision).astype(bool)
-    return HitTable(*named, start, end, table.numbers("score"), accepted)
+    details = {
+        name: [without_spreadsheet_guard(cell.strip()) for cell in table.columns[name]]
+        for name in DETAILS
+        if any(table.columns.get(name, ()))
+    }
+    return HitTable(*named, start, end, table.numbers("score"), accepted, details)
 
 
 def _kwslist_table(path: Path, text: str) -> Table:

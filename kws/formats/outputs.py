@@ -27,6 +27,9 @@ HITS = Kind(
 )
 SIDECAR = Kind("a sidecar", rb'\{"format": \d+, "language": ')
 ALIGNMENTS = Kind("a CTM from kws align", rb"\S+ \d+ \d+\.\d\d \d+\.\d\d \S+\n")
+TRANSCRIPT = Kind(  # SRT has no place for a mark, so a person's subtitles would look the same
+    "a transcript from kws transcribe", rb"(?:[^\n]*\n){0,2}[^\n]*model-labelled by "
+)
 SEGMENTS = Kind("a list of segments", rb"recording\tchannel\tstart\tend\n")
 WORD_LIST = Kind("a list of words", rb"(?:[^\sA-Z#,;]+\n){2}")
 SCORES = Kind("a table of scores", rb'\| keyword +\| +targets |\{"keyword": null, ')

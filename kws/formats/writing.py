@@ -5,22 +5,29 @@ import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 from xml.etree import ElementTree
 
 from kws.base.tables import spreadsheet_safe
-from kws.base.types import SCORE_DIGITS, Hit
+from kws.base.types import SCORE_DIGITS, Hit, details_of
 from kws.corpus.layouts import without_audio_suffix
 from kws.text.keywords import Keyword
 
-Writer = Callable[[IO[str], Iterable[Hit], Sequence[Keyword]], None]
+
+class Layout(NamedTuple):
+    keywords: Sequence[Keyword] = ()
+    details: Sequence[str] = ()  # the columns after the usual seven
+
+
+Writer = Callable[[IO[str], Iterable[Hit], Layout], None]
 _BREAKS = re.compile(r"[\t\r\n]")
 
 
-def _cells(hit: Hit, text: Callable[[str], str]) -> list[str]:
+def _cells(hit: Hit, layout: Layout, text: Callable[[str], str]) -> list[str]:
     numbers = [f"{hit.start:.2f}", f"{hit.end:.2f}", f"{hit.score:.{SCORE_DIGITS}f}"]
     decision = "yes" if hit.accepted else "no"
-    return [text(hit.recording), str(hit.channel), text(hit.keyword), *numbers, decision]
+    more = (text(details_of(hit).get(name, "")) for name in layout.details)
+    return [text(hit.recording), str(hit.channel), text(hit.keyword), *numbers, decision, *more]
 
 
 def tsv_text(text: str) -> str:
@@ -29,20 +36,21 @@ def tsv_text(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
 
 
-def write_tsv(file: IO[str], hits: Iterable[Hit], _: Sequence[Keyword]) -> None:
-    file.write("\t".join(Hit._fields) + "\n")
-    file.writelines("\t".join(_cells(hit, tsv_text)) + "\n" for hit in hits)
+def write_tsv(file: IO[str], hits: Iterable[Hit], layout: Layout) -> None:
+    file.write("\t".join([*Hit._fields, *layout.details]) + "\n")
+    file.writelines("\t".join(_cells(hit, layout, tsv_text)) + "\n" for hit in hits)
 
 
-def write_csv(file: IO[str], hits: Iterable[Hit], _: Sequence[Keyword]) -> None:
+def write_csv(file: IO[str], hits: Iterable[Hit], layout: Layout) -> None:
     file.write("\ufeff")  # without it Excel does not read UTF-8
     writer = csv.writer(file)
-    writer.writerow(Hit._fields)
-    writer.writerows(_cells(hit, spreadsheet_safe) for hit in hits)
+    writer.writerow([*Hit._fields, *layout.details])
+    writer.writerows(_cells(hit, layout, spreadsheet_safe) for hit in hits)
 
 
-def write_jsonl(file: IO[str], hits: Iterable[Hit], _: Sequence[Keyword]) -> None:
-    file.writelines(json.dumps(hit._asdict(), ensure_ascii=False) + "\n" for hit in hits)
+def write_jsonl(file: IO[str], hits: Iterable[Hit], layout: Layout) -> None:
+    rows = ({**hit._asdict(), **details_of(hit)} for hit in hits)
+    file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
 def ctm_line(recording: str, channel: int, start: float, end: float, word: str) -> str:
@@ -50,15 +58,15 @@ def ctm_line(recording: str, channel: int, start: float, end: float, word: str) 
     return f"{recording} {channel} {start:.2f} {end - start:.2f} {word}"
 
 
-def write_ctm(file: IO[str], hits: Iterable[Hit], _: Sequence[Keyword]) -> None:
+def write_ctm(file: IO[str], hits: Iterable[Hit], layout: Layout) -> None:
     for hit in hits:
         line = ctm_line(hit.recording, hit.channel, hit.start, hit.end, hit.keyword)
         file.write(f"{line} {hit.score:.{SCORE_DIGITS}f}\n")
 
 
-def write_kwslist(file: IO[str], hits: Iterable[Hit], keywords: Sequence[Keyword]) -> None:
+def write_kwslist(file: IO[str], hits: Iterable[Hit], layout: Layout) -> None:
     """KWSEval refuses a NO that outscores a YES, so if need be all NO scores are moved down."""
-    hits, ids = list(hits), {keyword.text: keyword.id for keyword in keywords}
+    hits, ids = list(hits), {keyword.text: keyword.id for keyword in layout.keywords}
     lowest_yes = min((hit.score for hit in hits if hit.accepted), default=float("inf"))
     highest_no = max((hit.score for hit in hits if not hit.accepted), default=-float("inf"))
     shift = highest_no - lowest_yes + 10**-SCORE_DIGITS if highest_no >= lowest_yes else 0

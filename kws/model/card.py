@@ -12,7 +12,7 @@ from kws.base.settings import Config
 
 FORMAT = 1
 CARD = "model.yaml"
-_NOT_FIXED_BY_TRAINING = ("vad", "search", "bms", "confidence", "run")
+_NOT_FIXED_BY_TRAINING = ("vad", "search", "recogniser", "bms", "confidence", "run")
 
 
 class Data(msgspec.Struct, frozen=True):

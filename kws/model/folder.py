@@ -25,6 +25,7 @@ from kws.confidence.word_loop import LexicalTree
 from kws.model.card import Card, read_card
 from kws.paper.scoring import AntiPhones
 from kws.text.g2p import G2P
+from kws.text.homophones import Homophones
 from kws.text.lexicon import Lexicon, read_lexicon
 from kws.text.pronouncing import Pronouncer
 
@@ -99,6 +100,10 @@ class Model:
     def log_priors(self) -> dict[str, float]:
         """Of the competing words."""
         return {word: float(value) for word, value in map(str.split, self._lines("priors"))}
+
+    @cached_property
+    def homophones(self) -> Homophones:
+        return Homophones(self.log_priors, self.pronouncer)
 
     @cached_property
     def prior_mean(self) -> Floats:

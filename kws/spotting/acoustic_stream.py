@@ -10,10 +10,12 @@ from kws.audio.blocks import Block, Resampler
 from kws.audio.channels import DuplicateChannelFilter
 from kws.audio.frontend import FrontEnd
 from kws.base.settings import Config
-from kws.base.types import FRAME_RATE, SAMPLE_RATE, Floats, Seconds
+from kws.base.types import FRAME_RATE, SAMPLE_RATE, Floats, Seconds, Span
 from kws.model.folder import Model
+from kws.recogniser.posteriors import Posteriors
 from kws.search.filler import Filler, filler_graph
 
+_FOREVER = 1e9
 _FRONT_END_LATENCY = 0.4  # seconds, at most
 
 
@@ -28,10 +30,11 @@ class EncodedChunk(NamedTuple):
     final: bool
     scores: Floats | None = None  # (steps, states); an index does not keep them
 
-    def after(self, steps: int, stride: int) -> "EncodedChunk":
-        scores = None if self.scores is None else self.scores[steps:]
-        rest = self.embedding[steps:], self.filler[steps:], self.levels[steps:]
-        return EncodedChunk(self.channel, self.start + steps * stride, *rest, self.final, scores)
+    def part(self, first: int, last: int, stride: int) -> "EncodedChunk":
+        rows, final = slice(first, last), self.final and last >= len(self.filler)
+        scores = None if self.scores is None else self.scores[rows]
+        steps = self.embedding[rows], self.filler[rows], self.levels[rows]
+        return EncodedChunk(self.channel, self.start + first * stride, *steps, final, scores)
 
     def joined(self, later: "EncodedChunk") -> "EncodedChunk":
         scores = None
@@ -48,6 +51,37 @@ class EncodedBlock(NamedTuple):
     chunks: Sequence[EncodedChunk]
     until: Seconds  # every channel has been given up to here; infinite at the end
     is_mono: bool
+    posteriors: Sequence[Posteriors] = ()  # a recogniser's, of earlier audio, all channels in step
+
+
+class RecentSpeech:
+    """One channel's speech segments, each joined into one chunk, back to some time."""
+
+    def __init__(self, stride: int) -> None:
+        self._stride = stride
+        self._segments: list[EncodedChunk] = []
+
+    def add(self, chunk: EncodedChunk) -> None:
+        chunk = chunk._replace(scores=None)
+        if self._segments and not self._segments[-1].final:
+            chunk = self._segments.pop().joined(chunk)
+        self._segments.append(chunk)
+
+    def between(self, start: Seconds, end: Seconds) -> Iterator[EncodedChunk]:
+        for segment in self._segments:
+            first, last = max(0, self.step_at(segment, start)), self.step_at(segment, end)
+            if first < min(last, len(segment.filler)):
+                yield segment.part(first, last, self._stride)
+
+    def forget(self, before: Seconds) -> None:
+        self._segments = list(self.between(before, _FOREVER))
+
+    def step_at(self, segment: EncodedChunk, time: Seconds) -> int:
+        return round((time * FRAME_RATE - segment.start) / self._stride)
+
+    def span_of(self, segment: EncodedChunk) -> Span:
+        end = segment.start + len(segment.filler) * self._stride
+        return segment.start / FRAME_RATE, end / FRAME_RATE
 
 
 class AcousticSetup:

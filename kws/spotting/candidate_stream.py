@@ -126,7 +126,7 @@ class CandidateStream:
                     yield aligned
             if not chunk.final:
                 drop = max(0, len(speech.filler) - self._setup.memory)
-                kept = speech.after(drop, self._setup.scorer.stride)
+                kept = speech.part(drop, len(speech.filler), self._setup.scorer.stride)
                 self._past[chunk.channel] = kept, dropped + drop
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from kws.base.types import Floats, Hit, Seconds
 from kws.confidence.candidates import AlignedCandidate
 
-_LONGEST_DELAY = 0.35  # seconds; a line echo
+DELAY = 0.35  # seconds by which a copy may lag, as a line's echo does
 _LOUDER = 0.4  # in log energy, about 2 dB; between channels as loud as this, the first wins
 # By scorer. On held-out speech, 19 in 20 noisy copies lie above, and 99 in 100 other utterances of
 # the same word below.
@@ -44,7 +44,7 @@ def similarity(first: Floats, second: Floats) -> float:
 def _is_copy(copy: Sounded, source: Sounded, alike: float) -> bool:
     a, b = copy.hit, source.hit
     advantage = source.level - copy.level + (_LOUDER if b.channel < a.channel else -_LOUDER)
-    is_near = abs(a.start + a.end - b.start - b.end) / 2 <= _LONGEST_DELAY
+    is_near = abs(a.start + a.end - b.start - b.end) / 2 <= DELAY
     is_rival = is_near and a.channel != b.channel and advantage > 0
     return is_rival and similarity(copy.embedding, source.embedding) >= alike
 
@@ -63,10 +63,10 @@ class CrosstalkFilter:
         by_keyword: dict[str, list[Sounded]] = {}
         for each in self._recent + self._waiting:
             by_keyword.setdefault(each.hit.keyword, []).append(each)
-        settled = until - _LONGEST_DELAY
+        settled = until - DELAY
         ready = [each for each in self._waiting if each.hit.end < settled]
         self._waiting = [each for each in self._waiting if each.hit.end >= settled]
-        self._recent = [e for e in self._recent + ready if e.hit.end > settled - 2 * _LONGEST_DELAY]
+        self._recent = [e for e in self._recent + ready if e.hit.end > settled - 2 * DELAY]
         return [
             each.hit
             for each in ready

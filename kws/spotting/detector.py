@@ -8,31 +8,37 @@ import numpy as np
 from kws.audio.blocks import Block
 from kws.base.errors import KwsError
 from kws.base.settings import Config
-from kws.base.types import PAPER_RATE, SAMPLE_RATE, SCORE_DIGITS, Hit
+from kws.base.types import PAPER_RATE, SAMPLE_RATE, SCORE_DIGITS, Hit, Seconds
+from kws.confidence.calibration import FalseAlarms
 from kws.confidence.candidates import AlignedCandidate
+from kws.confidence.fusion import FusedCalibration
 from kws.model.folder import Model
+from kws.recogniser.runtime import Recogniser
+from kws.recogniser.vocabulary import Vocabulary
 from kws.spotting.acoustic_stream import AcousticStream, EncodedBlock
 from kws.spotting.candidate_stream import HOLD, CandidateStream, SearchSetup
-from kws.spotting.crosstalk import ALIKE, CrosstalkFilter, Sounded
-from kws.spotting.measures import make_measure
+from kws.spotting.context import ContextStream
+from kws.spotting.crosstalk import ALIKE, DELAY, CrosstalkFilter, Sounded
+from kws.spotting.ctc_queries import make_ctc_queries
+from kws.spotting.fused_stream import FusedCandidate, FusedSetup, FusedStream
+from kws.spotting.gate import KeywordGate
+from kws.spotting.measures import CalibratedMeasure, make_measure
+from kws.spotting.recogniser_stream import Encoder, RecogniserStream
 from kws.text.keywords import Keyword
 
 _MORE_LIKELY_THAN_NOT = 0.5
+Wanted = Callable[[Hit], bool]
+Scoring = Callable[[EncodedBlock], tuple[list[Sounded], Seconds]]  # hits, complete up to a time
 
 
 class Detector:
-    """Not for two threads at once: it reuses its tokens."""
+    """The kws model alone. Not for two threads at once: it reuses its tokens."""
 
-    def __init__(self, model: Model, config: Config, keywords: Sequence[Keyword]) -> None:
-        if not keywords:
-            raise KwsError("no keywords; give -k WORD or --keywords FILE")
-        self.config, self.setup = config, SearchSetup(model, config, keywords)
-        self._measure = make_measure(model, self.setup)
-        if config.confidence.kind.is_probability:
-            given = [(config.confidence.threshold, "threshold")]
-            for value, name in given + [(k.threshold, f"{k.place}: threshold") for k in keywords]:
-                if value is not None and not 0 <= value <= 1:
-                    raise KwsError(f"{name} {value:g} is not a probability from 0 to 1")
+    vocabulary: Vocabulary | None = None
+
+    def __init__(self, setup: SearchSetup) -> None:
+        self.config, self.setup = setup.config, setup
+        self._measure = make_measure(setup.model, setup)
 
     @cached_property
     def threshold(self) -> float:
@@ -42,39 +48,140 @@ class Detector:
             return settings.threshold
         if settings.kind.is_probability and not settings.fa_per_hour:
             return _MORE_LIKELY_THAN_NOT
-        lengths = [query.length for query in self.setup.queries]
-        chosen = self._measure.false_alarms().threshold(settings.fa_per_hour or PAPER_RATE, lengths)
-        return round(chosen, SCORE_DIGITS)
+        false_alarms, lengths = self._false_alarms()
+        return round(
+            false_alarms.threshold(settings.fa_per_hour or PAPER_RATE, lengths), SCORE_DIGITS
+        )
 
     def judge(self, candidate: AlignedCandidate) -> Hit:
-        score = round(self._measure.score(candidate), SCORE_DIGITS)
-        own = candidate.query.keyword.threshold
-        accepted = score >= (self.threshold if own is None else own)
-        return candidate.hit._replace(score=score, accepted=accepted)
+        return self._decided(candidate.hit, candidate.query.keyword, self._measure.score(candidate))
 
-    def stream(self, recording: str, wanted: Callable[[Hit], bool] = bool) -> "HitStream":
-        return HitStream(self, recording, wanted)
+    def encoder(self, acoustic: Encoder) -> Encoder:
+        """All that the search needs of a recording's audio, of which `acoustic` gives a part."""
+        return acoustic
+
+    def stream(self, recording: str, wanted: Wanted = bool) -> "HitStream":
+        """Only candidates that are `wanted` can become hits."""
+        return HitStream(self, self._scoring(recording, wanted))
 
     def warm_up(self) -> None:
         """Load, or compile, the kernels: once before workers fork, and before a stream starts."""
         burst = np.random.default_rng(0).standard_normal((SAMPLE_RATE // 4, 1), np.float32)
         block = Block(np.pad(burst, [(400, 0), (0, 0)]), SAMPLE_RATE)
         self.stream("").push(AcousticStream(self.setup).push(block, final=True))
-        query = self.setup.queries[0]
-        query.aligner.align(np.zeros((1, len(query.aligner.states)), np.float32))
+        for query in self.setup.queries[:1]:
+            query.aligner.align(np.zeros((1, len(query.aligner.states)), np.float32))
+
+    def _false_alarms(self) -> tuple[FalseAlarms, list[int]]:
+        return self._measure.false_alarms(), [query.length for query in self.setup.queries]
+
+    def _decided(self, hit: Hit, keyword: Keyword, score: float) -> Hit:
+        threshold = self.threshold if keyword.threshold is None else keyword.threshold
+        score = round(score, SCORE_DIGITS)
+        return hit._replace(score=score, accepted=score >= threshold)
+
+    def _scoring(self, recording: str, wanted: Wanted) -> Scoring:
+        stream = CandidateStream(self.setup, recording)
+
+        def score(block: EncodedBlock) -> tuple[list[Sounded], Seconds]:
+            candidates = (each for each in stream.search([block]) if wanted(each.hit))
+            return [Sounded.of(self.judge(each), each) for each in candidates], block.until - HOLD
+
+        return score
+
+
+class FusedDetector(Detector):
+    """With a recogniser. Given its `vocabulary`, stored posteriors are searched without it."""
+
+    def __init__(
+        self,
+        model: Model,
+        config: Config,
+        keywords: Sequence[Keyword],
+        vocabulary: Vocabulary | None,
+    ) -> None:
+        self.config = config
+        self.vocabulary = vocabulary = vocabulary or self.recogniser.vocabulary
+        agree = vocabulary.is_english == (model.config.text.language == "en")
+        is_fused = {"auto": agree, "always": True, "never": False}[config.recogniser.fuse]
+        if config.search.effort == "careful" and not is_fused:
+            raise KwsError(
+                f"careful needs a kws model of the language of {vocabulary.name}; "
+                "give one with -m, or use --effort thorough"
+            )
+        super().__init__(setup := SearchSetup(model, config, keywords if is_fused else []))
+        measure = CalibratedMeasure(setup.verifier, model.calibration(setup.scorer_name))
+        queries = make_ctc_queries(keywords, setup.queries, model, vocabulary)
+        self.fused = FusedSetup(setup, measure, vocabulary, queries)
+        self._head = "fused" if queries[0].sound else "no sound" if is_fused else "alone"
+
+    @cached_property
+    def recogniser(self) -> Recogniser:
+        return Recogniser(self.config.recogniser)
+
+    @cached_property
+    def _calibration(self) -> FusedCalibration:
+        return FusedCalibration.bundled(self.config.search.effort)
+
+    @cached_property
+    def _gate(self) -> KeywordGate | None:
+        is_careful = self.config.search.effort == "careful"
+        return KeywordGate(self.setup, self.fused.measure) if is_careful else None
+
+    def encoder(self, acoustic: Encoder) -> Encoder:
+        return RecogniserStream(self.recogniser, acoustic, self.setup.scorer.stride, self._gate)
+
+    def _false_alarms(self) -> tuple[FalseAlarms, list[int]]:
+        return self._calibration.false_alarms[self._head], [q.letters for q in self.fused.queries]
+
+    def _judged(self, candidate: FusedCandidate) -> Sounded:
+        sounded, query, features = candidate
+        heads = [self._head, *["by sound"] * query.is_by_sound]
+        score = max(self._calibration.probabilities(np.array([features]), h).item() for h in heads)
+        return sounded._replace(hit=self._decided(sounded.hit, query.keyword, score))
+
+    def _scoring(self, recording: str, wanted: Wanted) -> Scoring:
+        stream = FusedStream(self.fused, recording)
+
+        def score(block: EncodedBlock) -> tuple[list[Sounded], Seconds]:
+            candidates = (each for each in stream.push(block) if wanted(each.sounded.hit))
+            return list(map(self._judged, candidates)), stream.until
+
+        return score
+
+
+def make_detector(
+    model: Model, config: Config, keywords: Sequence[Keyword], vocabulary: Vocabulary | None = None
+) -> Detector:
+    if not keywords:
+        raise KwsError("no keywords; give -k WORD or --keywords FILE")
+    if config.confidence.kind.is_probability:
+        given = [(config.confidence.threshold, "threshold")]
+        for value, name in given + [(k.threshold, f"{k.place}: threshold") for k in keywords]:
+            if value is not None and not 0 <= value <= 1:
+                raise KwsError(f"{name} {value:g} is not a probability from 0 to 1")
+    if config.search.effort == "fast":
+        return Detector(SearchSetup(model, config, keywords))
+    if not config.confidence.kind.is_probability:
+        raise KwsError(f"--cm {config.confidence.measure} goes with --effort fast alone")
+    return FusedDetector(model, config, keywords, vocabulary)
 
 
 class HitStream:
-    """For one recording. Only candidates that are `wanted` are scored."""
+    """For one recording: scored hits, less their copies on other channels, with their context."""
 
-    def __init__(self, detector: Detector, recording: str, wanted: Callable[[Hit], bool]) -> None:
-        self._detector, self._wanted = detector, wanted
-        self._candidates = CandidateStream(detector.setup, recording)
-        self._crosstalk = CrosstalkFilter(ALIKE[detector.setup.scorer_name])
+    def __init__(self, detector: Detector, scoring: Scoring) -> None:
+        self._scoring, setup = scoring, detector.setup
+        self._crosstalk = CrosstalkFilter(ALIKE[setup.scorer_name])
+        self._context = None
+        if setup.config.search.context:
+            self._context = ContextStream(setup, detector.vocabulary)
 
-    def push(self, block: EncodedBlock) -> list[Hit]:
-        candidates = (each for each in self._candidates.search([block]) if self._wanted(each.hit))
+    def push(self, block: EncodedBlock, *, keep_rejected: bool = True) -> list[Hit]:
+        scored, until = self._scoring(block)
         if block.is_mono:
-            return list(map(self._detector.judge, candidates))
-        hits = [Sounded.of(self._detector.judge(each), each) for each in candidates]
-        return self._crosstalk.push(hits, block.until - HOLD)
+            hits = [each.hit for each in scored]
+        else:
+            hits, until = self._crosstalk.push(scored, until), until - DELAY
+        hits = [hit for hit in hits if hit.accepted or keep_rejected]
+        return self._context.push(block, hits, until) if self._context else hits

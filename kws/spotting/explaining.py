@@ -1,10 +1,10 @@
 """`kws pronounce`: what the search will make of a keyword."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, product
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from kws.base.settings import DEFAULT_RECOGNISER
 from kws.confidence.candidates import Query
 from kws.confidence.confusions import CompetingWord, Confusions
 from kws.model.folder import Model
@@ -12,8 +12,7 @@ from kws.paper.distances import bhattacharyya_distances
 from kws.spotting.detector import Detector
 from kws.spotting.queries import make_queries
 from kws.text.keywords import Keyword
-from kws.text.lexicon import Phones
-from kws.text.pronouncing import Word, rival_words
+from kws.text.pronouncing import Word, rival_words, ways_of_saying
 
 log = logging.getLogger(__name__)
 
@@ -45,17 +44,6 @@ class Explanation(NamedTuple):
         )
 
 
-def _ways_of_saying(query: Query) -> list[Phones]:
-    def joined(parts: Iterable[Iterable[Phones]]) -> list[Phones]:
-        choices = product(*(dict.fromkeys(part) for part in parts))
-        return [sum(choice, ()) for choice in islice(choices, _MOST_SHOWN)]
-
-    def of_reading(words: Sequence[Word]) -> list[Phones]:
-        return joined([each.phones for each in word.pronunciations] for word in words)
-
-    return joined([way for words in slot for way in of_reading(words)] for slot in query.slots)
-
-
 def _guessed_words(query: Query) -> list[Word]:
     return [word for slot in query.slots for way in slot for word in way if word.guessed]
 
@@ -71,6 +59,12 @@ def announce(detector: Detector) -> None:
         log.log(level, '"%s" is not in the lexicon; guessing %s', text, " or ".join(ways))
     if len(guesses) > _MOST_ANNOUNCED:
         log.info("%d words are guessed in all; see -v or `kws pronounce`", len(guesses))
+    if (vocabulary := detector.vocabulary) and vocabulary.name != DEFAULT_RECOGNISER:
+        log.info(
+            "scores use the calibration of %s, so check a threshold on your own audio%s",
+            DEFAULT_RECOGNISER,
+            "" if detector.setup.queries else "; no kws model's evidence is added",
+        )
     settings = detector.config.confidence
     by_rate = settings.fa_per_hour or not settings.kind.is_probability
     chosen = by_rate and settings.threshold is None
@@ -91,7 +85,7 @@ def explain(model: Model, keywords: Sequence[Keyword]) -> Iterator[Explanation]:
     ]
     confusions = Confusions(vocabulary, distances)
     for query in queries:
-        ways, text = _ways_of_saying(query), " ".join(query.keyword.words)
+        ways, text = ways_of_saying(query.slots, _MOST_SHOWN), " ".join(query.keyword.words)
         own = [[ids[phone] for phone in way] for way in ways]
         homophones = {rival.text for rival in vocabulary if rival.phones in own} - {text}
         rivals = confusions.nearest(own[0], {text, *homophones}, _MOST_SHOWN)

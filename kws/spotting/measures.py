@@ -32,9 +32,12 @@ class CalibratedMeasure:
     def __init__(self, verifier: WordLoopVerifier, calibration: Calibration) -> None:
         self._verifier, self._calibration = verifier, calibration
 
-    def score(self, candidate: AlignedCandidate) -> float:
+    def log_odds(self, candidate: AlignedCandidate) -> float:
         terms = regression_terms(np.array([ConfidenceFeatures.of(candidate, self._verifier)]))
-        return float(expit(terms @ self._calibration.weights)[0])
+        return float((terms @ self._calibration.weights)[0])
+
+    def score(self, candidate: AlignedCandidate) -> float:
+        return float(expit(self.log_odds(candidate)))
 
     def false_alarms(self) -> FalseAlarms:
         return self._calibration.false_alarms["calibrated"]

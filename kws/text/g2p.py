@@ -4,7 +4,7 @@ The model is the aligned lexicon itself. Its n-grams are counted when a word is 
 """
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -106,6 +106,11 @@ class G2P:
                 odds[phones] = odds.get(phones, 0) + np.exp(score)
         ranked = sorted(odds, key=lambda phones: -odds[phones])[:2]
         return [phones for phones in ranked if odds[phones] >= _RUNNER_UP_ODDS * odds[ranked[0]]]
+
+    def graphone_counts(self) -> Iterator[tuple[str, list[str], int]]:
+        """Each letter with phones that it says, and how often it does in the lexicon."""
+        counts = np.bincount(self._sequence, minlength=len(self._letters)).tolist()
+        return zip(self._letters.tolist(), map(str.split, self._sounds), counts, strict=True)
 
     @cached_property
     def _ngrams(self) -> Ints:

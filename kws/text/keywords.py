@@ -3,6 +3,7 @@
 import csv
 import logging
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -93,9 +94,9 @@ def read_keywords(path: Path) -> list[Keyword]:
 def read_table_settings(path: Path) -> list[str]:
     """The assignments, `key=value`, under which a table's thresholds were chosen."""
     found = re.search(
-        f'^"?{SETTINGS_COMMENT}([-+\\w.= ]*)', read_text(path, _MAX_BYTES), re.MULTILINE
+        f'^"?{SETTINGS_COMMENT}([^\\t,;"\\n]*)', read_text(path, _MAX_BYTES), re.MULTILINE
     )
-    return found[1].split() if found else []
+    return shlex.split(found[1]) if found else []
 
 
 def _has_header(text: str, path: Path) -> bool:

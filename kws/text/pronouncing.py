@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +36,17 @@ def fewest_phones(slots: Sequence[Slot]) -> int:
         return min(len(pronunciation.phones) for pronunciation in word.pronunciations)
 
     return sum(min(sum(map(shortest, way)) for way in slot) for slot in slots)
+
+
+def ways_of_saying(slots: Sequence[Slot], most: int) -> list[Phones]:
+    def joined(parts: Iterable[Iterable[Phones]]) -> list[Phones]:
+        choices = product(*(dict.fromkeys(part) for part in parts))
+        return [sum(choice, ()) for choice in islice(choices, most)]
+
+    def of_reading(words: Sequence[Word]) -> list[Phones]:
+        return joined([each.phones for each in word.pronunciations] for word in words)
+
+    return joined([way for words in slot for way in of_reading(words)] for slot in slots)
 
 
 def within_phones(slots: Sequence[Slot], phones: Sequence[str]) -> list[Slot]:
@@ -91,6 +102,12 @@ class Pronouncer:
             language = _LANGUAGE_NAMES[self.language]
             raise KwsError(f'"{text}" has no {language}pronunciation; {advice}give its phones')
         return self._slots[text, is_stem]
+
+    def known_phones(self, text: str) -> list[Phones]:
+        """By the lexicon or the language's rules, with no guess."""
+        if self.lexicon.lines:
+            return self.lexicon.lookup(text)
+        return [each.phones for each in self._say(text, is_stem=False).pronunciations]
 
     def split(self, phones: Phones, words: Sequence[str]) -> list[Phones]:
         """Each word's share, by where its usual pronunciation lies. Empty if one has none."""

@@ -1,0 +1,1 @@
+"""A large pretrained CTC recogniser: converting it, running it, and searching its posteriors."""

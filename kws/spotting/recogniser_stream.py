@@ -1,0 +1,205 @@
+"""Audio to a recogniser's posteriors, in constant memory, skipping what need not be heard.
+
+Each channel is cut into pieces that overlap. Of each piece, some spans are wanted: all its speech
+or, with a gate, the places of the keywords. Spans are joined until they are worth a pass.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from kws.audio.blocks import Block, Resampler
+from kws.audio.windows import windows
+from kws.base.settings import Config
+from kws.base.types import Flags, Floats, Seconds, Span, merge_spans
+from kws.model.folder import Model
+from kws.recogniser.posteriors import Posteriors
+from kws.recogniser.runtime import Recogniser
+from kws.spotting.acoustic_stream import AcousticSetup, EncodedBlock, RecentSpeech
+
+_PIECE, _OVERLAP = 24.0, 1.6  # seconds; the second is on each side
+_SHORTEST_PIECE = 6.0  # features are normalised over a pass, so a short one is a poor one
+_AROUND_SPEECH = 1.0
+_FULL_PASS = 16.0  # seconds that are worth a pass
+_MOST_WAITING = 10  # pieces
+_UNSURE_EDGE = 0.16  # seconds next to a cut through speech
+_QUIET_SEAM = 0.2
+MOST_OF_IT = 0.7  # of a piece; with more than this wanted, it is heard whole
+
+Gate = Callable[[RecentSpeech, Span], list[Span]]
+
+
+class Encoder(Protocol):
+    def push(self, block: Block, final: bool) -> EncodedBlock: ...
+
+
+class _Piece(NamedTuple):
+    """Times are in the recogniser's frames."""
+
+    start: int
+    end: int  # without the overlap
+    is_speech: Flags  # (frames,), overlap included
+    spans: list[tuple[int, int]]  # from `start`
+    audio: list[Floats]  # of each span
+
+
+class _Channel:
+    def __init__(self, recogniser: Recogniser, number: int, stride: int, gate: Gate | None) -> None:
+        self._recogniser, self._vocabulary = recogniser, recogniser.vocabulary
+        self._number, self._gate, self._delivered = number, gate, 0
+        self.speech = RecentSpeech(stride)
+        self.waiting: list[_Piece] = []
+
+    @property
+    def waiting_seconds(self) -> Seconds:
+        return sum(len(x) for piece in self.waiting for x in piece.audio) / self._vocabulary.rate
+
+    def _frames(self, seconds: Seconds) -> int:
+        return round(seconds / self._vocabulary.frame_seconds)
+
+    def add(self, samples: Floats, start: int, end: int) -> None:
+        hop, unit = self._vocabulary.hop, self._vocabulary.frame_seconds
+        frames = len(samples) // hop
+        whole = start * unit, (start + frames) * unit
+
+        def on_grid(spans: Iterable[Span]) -> list[tuple[int, int]]:
+            edges = np.rint(np.reshape(merge_spans(list(spans)), (-1, 2)) / unit) - start
+            return [(a, b) for a, b in edges.clip(0, frames).astype(int).tolist() if a < b]
+
+        spoken = list(map(self.speech.span_of, self.speech.between(*whole)))
+        spans = on_grid((a - _AROUND_SPEECH, b + _AROUND_SPEECH) for a, b in spoken)
+        if self._gate:
+            gated = on_grid(self._gate(self.speech, whole))
+            few = _length(gated) < MOST_OF_IT * _length(spans) and frames > self._frames(
+                _SHORTEST_PIECE
+            )
+            spans = gated if few or not gated else spans
+        is_speech = np.zeros(frames, bool)
+        for a, b in on_grid(spoken):
+            is_speech[a:b] = True
+        audio = [samples[a * hop : b * hop].copy() for a, b in spans]
+        self.waiting.append(_Piece(start, end, is_speech, spans, audio))
+        self.speech.forget(end * unit - _OVERLAP)
+
+    def flush(self) -> list[Posteriors]:
+        pieces, self.waiting = self.waiting, []
+        heard: list[Floats] = []
+        for group in self._passes(pieces):
+            audio = [samples for piece in group for samples in piece.audio]
+            if audio:
+                edges = np.cumsum([len(x) // self._vocabulary.hop for x in audio])[:-1]
+                heard += np.split(self._recogniser.probabilities(np.concatenate(audio)), edges)
+        parts = iter(heard)
+        return [self._assembled(piece, parts) for piece in pieces]
+
+    def _passes(self, pieces: list[_Piece]) -> Iterator[list[_Piece]]:
+        """None is much longer than a piece, since attention grows as the square."""
+        group: list[_Piece] = []
+        for piece in pieces:
+            frames = sum(_length(each.spans) for each in [*group, piece])
+            if frames > self._frames(_PIECE + _SHORTEST_PIECE + 2 * _OVERLAP):
+                yield group
+                group = []
+            group.append(piece)
+        yield group
+
+    def _assembled(self, piece: _Piece, heard: Iterator[Floats]) -> Posteriors:
+        vocabulary, edge, frames = (
+            self._vocabulary,
+            self._frames(_UNSURE_EDGE),
+            len(piece.is_speech),
+        )
+        dense = np.zeros((frames, len(vocabulary.texts)), np.float32)
+        dense[:, vocabulary.unheard], dense[:, vocabulary.silence] = (
+            piece.is_speech,
+            ~piece.is_speech,
+        )
+        for (a, b), part in zip(piece.spans, heard, strict=False):
+            first = a + edge * bool(a and piece.is_speech[a])
+            last = max(first, b - edge * bool(b < frames and piece.is_speech[b]))
+            dense[first:last] = np.pad(part[first - a : last - a], [(0, 0), (0, 2)])
+        start, end = self._delivered - piece.start, piece.end - piece.start
+        if end < frames:  # hand over between tokens, which two passes may place a frame apart
+            quiet = dense[:, [not text.strip() for text in vocabulary.texts]].sum(axis=1)
+            reach, choices = self._frames(_QUIET_SEAM), self._frames(_OVERLAP / 2)
+            around = windows(quiet[end - choices - reach : end + reach], 2 * reach)
+            end -= int(around.min(axis=1)[::-1].argmax())
+        self._delivered = piece.start + end
+        return Posteriors.of(self._number, piece.start + start, dense[start:end])
+
+
+def _length(spans: list[tuple[int, int]]) -> int:
+    return sum(end - start for start, end in spans)
+
+
+class RecogniserStream:
+    """For one recording. It adds posteriors to what `acoustic` makes of the same audio."""
+
+    def __init__(
+        self, recogniser: Recogniser, acoustic: Encoder, stride: int, gate: Gate | None = None
+    ) -> None:
+        self._recogniser, self._acoustic, self._stride, self._gate = (
+            recogniser,
+            acoustic,
+            stride,
+            gate,
+        )
+        vocabulary = recogniser.vocabulary
+        self._resampler, self._hop = Resampler(vocabulary.rate), vocabulary.hop
+        self._piece, self._overlap, self._shortest = (
+            round(t / vocabulary.frame_seconds) for t in (_PIECE, _OVERLAP, _SHORTEST_PIECE)
+        )
+        self._channels: list[_Channel] = []
+        self._held: list[Floats] = []
+        self._held_from = self._done = 0  # frames
+
+    def push(self, block: Block, final: bool) -> EncodedBlock:
+        encoded = self._acoustic.push(block, final)
+        self._held.append(self._resampler.push(block, final))
+        numbers = range(len(self._channels) + 1, self._resampler.channels + 1)
+        self._channels += [_Channel(self._recogniser, n, self._stride, self._gate) for n in numbers]
+        for chunk in encoded.chunks:
+            self._channels[chunk.channel - 1].speech.add(chunk)
+        posteriors: list[Posteriors] = []
+        while self._cut_piece(final):
+            if any(map(_is_due, self._channels)):
+                posteriors += self._flush()
+        return encoded._replace(posteriors=posteriors + (self._flush() if final else []))
+
+    def _cut_piece(self, final: bool) -> bool:
+        available = self._held_from + -(-sum(map(len, self._held)) // self._hop)
+        if available > self._done + self._piece + self._shortest:
+            end, overlap = self._done + self._piece, self._overlap
+        elif final and available > self._done:
+            end, overlap = available, 0
+        else:
+            return False
+        held, length = np.concatenate(self._held), (end + overlap - self._held_from) * self._hop
+        samples = np.pad(held[:length], [(0, max(0, length - len(held))), (0, 0)])
+        for channel, column in zip(self._channels, samples.T, strict=True):
+            channel.add(column, self._held_from, end)
+        self._held = [held[(end - overlap - self._held_from) * self._hop :]]
+        self._held_from, self._done = end - overlap, end
+        return True
+
+    def _flush(self) -> list[Posteriors]:
+        by_piece = zip(*(channel.flush() for channel in self._channels), strict=True)
+        return [posteriors for piece in by_piece for posteriors in piece]
+
+
+def _is_due(channel: _Channel) -> bool:
+    return channel.waiting_seconds >= _FULL_PASS or len(channel.waiting) >= _MOST_WAITING
+
+
+class RecogniserSetup(AcousticSetup):
+    """For jobs that have no keywords. At `fast` it has no recogniser."""
+
+    def __init__(self, model: Model, config: Config) -> None:
+        super().__init__(model, config)
+        self.recogniser = None if config.search.effort == "fast" else Recogniser(config.recogniser)
+
+    def encoder(self, acoustic: Encoder) -> Encoder:
+        if not self.recogniser:
+            return acoustic
+        return RecogniserStream(self.recogniser, acoustic, self.scorer.stride)
