@@ -10,7 +10,8 @@ from kws.spotting.measures import CalibratedMeasure
 from kws.spotting.recogniser_stream import MOST_OF_IT
 
 _AROUND = 0.5  # seconds that the recogniser hears on each side
-_MARGIN, _MARGIN_IF_GUESSED = 3.0, 7.0  # a guessed pronunciation is often a phone or two off
+_MARGIN_PER_PHONE, _WIDEST_MARGIN = 0.7, 8.0  # as search.margin; a long word loses more on its way
+_IF_GUESSED = 2.5  # more, since a guessed pronunciation is often a phone or two off
 _KEYWORDS_AT_ONCE = 25
 
 
@@ -20,14 +21,18 @@ class KeywordGate:
     def __init__(self, setup: SearchSetup, measure: CalibratedMeasure) -> None:
         self._setup, self._measure, self._floor = setup, measure, setup.config.recogniser.floor
         self._around = max(_AROUND, setup.config.search.context + _AROUND / 2)
+        self._margins = [
+            min(_MARGIN_PER_PHONE * query.length, _WIDEST_MARGIN) + _IF_GUESSED * query.is_guessed
+            for query in setup.queries
+        ]
         self._groups: list[tuple[list[int], KeywordSearch, KeywordNetwork]] = []
-        for guessed, margin in ((True, _MARGIN_IF_GUESSED), (False, _MARGIN)):
-            own = [i for i, query in enumerate(setup.queries) if query.is_guessed == guessed]
-            for first in range(0, len(own), _KEYWORDS_AT_ONCE):
-                numbers = own[first : first + _KEYWORDS_AT_ONCE]
-                network = KeywordNetwork(setup.scorer, [setup.queries[i].slots for i in numbers])
-                search = KeywordSearch(network, setup.config.search.beam, margin, hold=setup.after)
-                self._groups.append((numbers, search, network))
+        order = sorted(range(len(self._margins)), key=self._margins.__getitem__)
+        for first in range(0, len(order), _KEYWORDS_AT_ONCE):
+            numbers = order[first : first + _KEYWORDS_AT_ONCE]
+            network = KeywordNetwork(setup.scorer, [setup.queries[i].slots for i in numbers])
+            beam, margin = setup.config.search.beam, self._margins[numbers[-1]]
+            search = KeywordSearch(network, beam, margin, hold=setup.after)
+            self._groups.append((numbers, search, network))
 
     def __call__(self, speech: RecentSpeech, piece: Span) -> list[Span]:
         wanted: list[Span] = []
@@ -49,9 +54,10 @@ class KeywordGate:
                 origin = speech.span_of(segment)[0]
                 for found in list(search.push(ratios, final=True)):
                     start, end = origin + found.start * step, origin + found.end * step
-                    if any(a <= start - enough and end + enough <= b for a, b in wanted):
-                        continue
                     candidate = found._replace(keyword=numbers[found.keyword])
+                    is_wanted = any(a <= start - enough and end + enough <= b for a, b in wanted)
+                    if is_wanted or found.ratio < -self._margins[candidate.keyword]:
+                        continue
                     aligned = align_candidate(setup, "", candidate, segment._replace(scores=scores))
                     if aligned and self._measure.score(aligned) >= self._floor:
                         yield start - self._around, end + self._around

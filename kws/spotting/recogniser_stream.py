@@ -10,9 +10,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from kws.audio.blocks import Block, Resampler
-from kws.audio.windows import windows
 from kws.base.settings import Config
-from kws.base.types import Flags, Floats, Seconds, Span, merge_spans
+from kws.base.types import Flags, Floats, Ints, Seconds, Span, merge_spans
 from kws.model.folder import Model
 from kws.recogniser.posteriors import Posteriors
 from kws.recogniser.runtime import Recogniser
@@ -23,8 +22,8 @@ _SHORTEST_PIECE = 6.0  # features are normalised over a pass, so a short one is 
 _AROUND_SPEECH = 1.0
 _FULL_PASS = 16.0  # seconds that are worth a pass
 _MOST_WAITING = 10  # pieces
-_UNSURE_EDGE = 0.16  # seconds next to a cut through speech
-_QUIET_SEAM = 0.2
+_CLEAN_CUT = 0.24  # seconds with no token that show a cut through speech to lie between words
+_WORD_EDGE = 0.16  # seconds of clearance that a seam between words is worth
 MOST_OF_IT = 0.7  # of a piece; with more than this wanted, it is heard whole
 
 Gate = Callable[[RecentSpeech, Span], list[Span]]
@@ -70,11 +69,17 @@ class _Channel:
         spoken = list(map(self.speech.span_of, self.speech.between(*whole)))
         spans = on_grid((a - _AROUND_SPEECH, b + _AROUND_SPEECH) for a, b in spoken)
         if self._gate:
-            gated = on_grid(self._gate(self.speech, whole))
-            few = _length(gated) < MOST_OF_IT * _length(spans) and frames > self._frames(
-                _SHORTEST_PIECE
-            )
-            spans = gated if few or not gated else spans
+            own = (
+                whole[0] + _OVERLAP / 2 * bool(start),
+                end * unit + _OVERLAP / 2,
+            )  # it delivers no more
+            places = [
+                (a, b) for a, b in self._gate(self.speech, whole) if a < own[1] and own[0] < b
+            ]
+            lacking = _SHORTEST_PIECE - self.waiting_seconds - _length(on_grid(places)) * unit
+            more = max(0, lacking) / 2 / len(places) if places and end == start + frames else 0
+            gated = on_grid((a - more, b + more) for a, b in places)  # no later piece will add any
+            spans = gated if _length(gated) < MOST_OF_IT * _length(spans) else spans
         is_speech = np.zeros(frames, bool)
         for a, b in on_grid(spoken):
             is_speech[a:b] = True
@@ -105,28 +110,37 @@ class _Channel:
         yield group
 
     def _assembled(self, piece: _Piece, heard: Iterator[Floats]) -> Posteriors:
-        vocabulary, edge, frames = (
-            self._vocabulary,
-            self._frames(_UNSURE_EDGE),
-            len(piece.is_speech),
-        )
-        dense = np.zeros((frames, len(vocabulary.texts)), np.float32)
-        dense[:, vocabulary.unheard], dense[:, vocabulary.silence] = (
-            piece.is_speech,
-            ~piece.is_speech,
-        )
+        vocabulary, frames = self._vocabulary, len(piece.is_speech)
+        is_quiet = np.array([not text.strip() for text in vocabulary.tokens])
+        dense = np.zeros((frames, len(vocabulary.tokens)), np.float32)
+        unheard, is_heard = piece.is_speech.astype(np.float32), np.zeros(frames, bool)
         for (a, b), part in zip(piece.spans, heard, strict=False):
-            first = a + edge * bool(a and piece.is_speech[a])
-            last = max(first, b - edge * bool(b < frames and piece.is_speech[b]))
-            dense[first:last] = np.pad(part[first - a : last - a], [(0, 0), (0, 2)])
+            dense[a:b], is_heard[a:b], edge = part, True, self._frames(_CLEAN_CUT)
+            unheard[max(a - 1, 0) : a] *= 1 - (part[:edge] @ is_quiet).prod()
+            unheard[b : b + 1] *= 1 - (part[-edge:] @ is_quiet).prod()
         start, end = self._delivered - piece.start, piece.end - piece.start
-        if end < frames:  # hand over between tokens, which two passes may place a frame apart
-            quiet = dense[:, [not text.strip() for text in vocabulary.texts]].sum(axis=1)
-            reach, choices = self._frames(_QUIET_SEAM), self._frames(_OVERLAP / 2)
-            around = windows(quiet[end - choices - reach : end + reach], 2 * reach)
-            end -= int(around.min(axis=1)[::-1].argmax())
+        if end < frames:
+            end = self._seam(dense.argmax(axis=1), is_heard & (dense @ is_quiet < 0.5), end)
         self._delivered = piece.start + end
-        return Posteriors.of(self._number, piece.start + start, dense[start:end])
+        whole = np.column_stack([dense, (1 - unheard) * ~is_heard, unheard * ~is_heard])
+        return Posteriors.of(self._number, piece.start + start, whole[start:end].clip(0))
+
+    def _seam(self, best: Ints, has_token: Flags, end: int) -> int:
+        """Where to hand over: two passes may place a token a frame apart, or split a word anew."""
+        reach, texts = self._frames(_OVERLAP / 2), self._vocabulary.texts
+        choices = np.arange(end - reach, end + reach + 1)
+        tokens = np.concatenate([[-reach], np.flatnonzero(has_token), [len(best) + reach]])
+        following = np.searchsorted(tokens, choices)
+        before, after = tokens[following - 1], tokens[following]
+        between_words = [
+            any(texts[token][:1] == " " for token in best[first + 1 : last + 1])
+            or last >= len(best)
+            for first, last in zip(before.clip(0), after, strict=True)
+        ]
+        clearance = np.minimum(choices - before, after + 1 - choices)
+        return int(
+            choices[(clearance + np.multiply(between_words, self._frames(_WORD_EDGE))).argmax()]
+        )
 
 
 def _length(spans: list[tuple[int, int]]) -> int:

@@ -29,9 +29,9 @@ from kws.formats.hits import HitTable
 from kws.formats.references import read_reference
 from kws.spotting.detector import FusedDetector
 from kws.spotting.fused_stream import FusedStream
-from kws.text.keywords import read_keywords
+from kws.text.keywords import distinct_keywords, read_keywords
 
-KINDS = ("names", "rare", "common", "short", "phrases")
+KINDS = ("names", "rare", "common", "short", "phrases", "forms")
 STIFFNESS = {"thorough": 0.1, "careful": 100.0}
 
 
@@ -53,7 +53,7 @@ class Found(NamedTuple):
 def candidates(search: Search) -> Found:
     folder, model = search.out / "sets" / search.name, kws.load_model()
     keywords = [k for kind in search.kinds for k in read_keywords(folder / f"{kind}.txt")]
-    keywords = keywords[:: search.step]
+    keywords = distinct_keywords(keywords)[:: search.step]
     config = configured(model.config, {"search.effort": search.effort})
     detector = FusedDetector(model, config, keywords, None)
     setup = detector.fused

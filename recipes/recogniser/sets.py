@@ -61,7 +61,11 @@ def keyword_lists(texts: Sequence[str]) -> dict[str, list[str]]:
     ]
     said = pairs[:: len(pairs) // 30]
     half_right = [(first, second) for (first, _), (_, second) in pairwise(said)]
+    common = [word for word in words if phones[word] >= 5 and word not in rare][:150]
+    stems = {re.sub("(s|e?d|ing|ly)$", "", word) for word in common} | set(common)
+    forms = {stem + end for stem in stems for end in ("", "e", "s", "d", "ed", "ing", "ly")}
     return {
+        "forms": sorted((forms & model.log_priors.keys()) - {*common, *rare})[::2],
         "names": names,
         "rare": [word for word in rare if word not in names][:100],
         "common": [word for word in words if phones[word] >= 6 and word not in rare][:100],
