@@ -81,6 +81,10 @@ network:
 
 # Token passing. Scores are natural logs, after the acoustic scale.
 search:
+  # A large recogniser hears nothing, the kws model's candidates, or all speech [one of fast, careful, thorough]
+  effort: "fast"
+  # Give the words within so many seconds of a hit [a number from 0 to 60]
+  context: 0
   # best: the network if there is one. The paper's measures always use the GMMs [one of best, gmm, network]
   scorer: "best"
   # Raise it for more candidates: their score plus this must beat the filler [a number from -99 to 99]
@@ -95,6 +99,17 @@ search:
   rival_beam: 13
   # For the paper's measures, common words are fillers too, beside phones [yes or no]
   word_fillers: true
+
+# The pretrained model behind `careful` and `thorough`. Needs the `large` extra.
+recogniser:
+  # A CTC model on the Hugging Face hub, or its folder [text]
+  model: "nvidia/parakeet-ctc-0.6b"
+  # auto: a GPU if there is one [one of auto, cpu, cuda]
+  device: "auto"
+  # Add the kws model's evidence; auto: if both are English, or neither is [one of auto, always, never]
+  fuse: "auto"
+  # careful: hear the places that the kws model gives this probability [a number from 0 to 1]
+  floor: 0.003
 
 # Anti-phone sets of `rlj-bms` and `ncm-bms`.
 bms:

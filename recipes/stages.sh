@@ -78,7 +78,8 @@ train_and_test() {
     stage 2 "Train" lenient kws train "$train" -o "$model" --language "$language" "${@:5}"
     if [[ ! -f $keywords ]]; then
         keywords=$out/keywords.txt
-        stage 3 "Choose keywords" kws keywords "$test" --language "$language" -o "$keywords"
+        stage 3 "Choose keywords" lenient kws keywords "$test" --language "$language" \
+            -o "$keywords"
     fi
     if [[ ! -f $reference ]]; then
         reference=$out/reference.ctm

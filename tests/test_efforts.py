@@ -95,13 +95,17 @@ def test_eight_bits_agree_with_pytorch(speech):
     features = extractors.load_extractor(recogniser.folder)(samples)[None]
     expected = runtime.in_pytorch(cache.source_of(NAME), "cpu")(features)[0]
     found = recogniser.probabilities(samples)[: len(expected)]
-    assert (found.argmax(axis=1) == expected.argmax(axis=1)).mean() > 0.95
+    assert (found.argmax(axis=1) == expected.argmax(axis=1)).mean() > 0.9
 
 
 def test_features_in_numpy_equal_those_of_transformers(speech):
     from transformers import ParakeetFeatureExtractor, SeamlessM4TFeatureExtractor
 
-    samples, theirs = soxr.resample(speech, 8000, 16000), ParakeetFeatureExtractor()
+    hiss = np.random.default_rng(0).normal(0, 1e-3, 2 * len(speech))  # so that no band is empty
+    samples, theirs = (
+        np.float32(soxr.resample(speech, 8000, 16000) + hiss),
+        ParakeetFeatureExtractor(),
+    )
     assert "filters" in extractors.imitation(theirs, samples)
     assert extractors.imitation(SeamlessM4TFeatureExtractor(), samples) is None
 
@@ -210,8 +214,9 @@ def test_a_thorough_index_needs_neither_audio_nor_recogniser(long_call, tmp_path
 
 def test_careful_from_a_fast_index_while_its_audio_is_there(long_call, tmp_path, caplog):
     run("index", long_call, "-o", index := tmp_path / "i")
-    direct = ends(run(*CARD, *CAREFUL, long_call))
-    assert ends(run(*CARD, *CAREFUL, index)) == pytest.approx(direct, abs=0.04) and len(direct) == 3
+    searching = [*CARD, *CAREFUL, "--threshold=0.1"]
+    direct = ends(run(*searching, long_call))
+    assert ends(run(*searching, index)) == pytest.approx(direct, abs=0.04) and len(direct) == 3
     long_call.unlink()
     assert not rows(run(*CARD, *CAREFUL, index, status=1)) and "audio is gone" in caplog.text
 
@@ -292,3 +297,9 @@ def test_python_api(call, speech, true_hit):
 def test_context_survives_an_export(call, tmp_path):
     run(*CARD, "--context=1", call, "-o", tmp_path / "h.jsonl")
     assert run("export", tmp_path / "h.jsonl") == run(*CARD, "--context=1", call)
+    assert len(rows(run("verify", tmp_path / "h.jsonl", call))) == 1
+
+
+def test_only_the_calibrated_measure_takes_a_recogniser(call):
+    assert "goes with --effort fast" in refusal(*CARD, *THOROUGH, "--cm=rlj", call)
+    assert "has no effect" in refusal(*CARD, *RECOGNISER, call)

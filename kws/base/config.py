@@ -127,8 +127,8 @@ def score_keys(config: Config, scorer: str) -> list[str]:
     """The settings that decide which candidates a search finds, and what they score."""
     kind = config.confidence.kind
     keys = ["confidence.measure", *(key for key in _schema() if key.startswith("vad."))]
+    keys += ["search.effort", *_RECOGNISER_KEYS[config.search.effort]]
     if not kind.from_paper:
-        keys += ["search.effort", *_RECOGNISER_KEYS[config.search.effort]]
         keys += ["search.scorer", "search.gmm_margin" if scorer == "gmm" else "search.margin"]
         return [*keys, "search.beam", *["search.rival_beam"] * kind.is_probability]
     keys += ["search.paper_margin", "search.beam", "search.word_fillers", "search.rival_beam"]

@@ -126,7 +126,10 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def is_vacant(folder: Path) -> bool:
-    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    """A freshly mounted disk counts."""
+    if not folder.is_dir():
+        return not folder.exists()
+    return all(path.name in (".lock", "lost+found") for path in folder.iterdir())
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Any], *, compress: bool = False) -> None:

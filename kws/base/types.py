@@ -1,6 +1,7 @@
 """Names for arrays and units, and the record that every stage works towards."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,13 +33,12 @@ class Hit(NamedTuple):
 class DetailedHit(Hit):
     """A hit with further columns, such as `context`. As a tuple it is the plain hit."""
 
-    details: Mapping[str, str]
+    details: Mapping[str, str] = MappingProxyType({})
 
     def __getattr__(self, name: str) -> str:
-        try:
-            return str(vars(self)["details"][name])
-        except KeyError:
-            raise AttributeError(name) from None
+        if name not in self.details:
+            raise AttributeError(name)
+        return self.details[name]
 
 
 def details_of(hit: Hit) -> Mapping[str, str]:

@@ -82,10 +82,13 @@ class Invocation:
         self.config()  # every command refuses bad settings, even one that does not use them
 
     def config(self, base: "Config | None" = None) -> "Config":
-        from kws.base.config import apply_changes
+        from kws.base.config import apply_changes, configured
         from kws.base.settings import Config
 
-        return apply_changes(base or Config(), self.filed + self.typed)
+        config = apply_changes(base or Config(), self.filed + self.typed)
+        if config.run.scheduler and (folder := Path(config.recogniser.model)).is_dir():
+            return configured(config, {"recogniser.model": str(folder.resolve())})
+        return config
 
     def for_model(self, folder: Path | None) -> tuple["Model", "Config"]:
         from kws.model.folder import Model

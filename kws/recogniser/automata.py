@@ -14,6 +14,7 @@ from kws.text.g2p import G2P
 
 _VOWELS = "aeiouy"
 _CONSONANT, _VOWEL, _EXTRA_SPACE, _APOSTROPHE = 0.002, 0.02, 0.05, 0.3  # weights of one edit
+_CLOSED_UP = 0.3  # a phrase written as one word, as in "healthcare"
 _SHARPNESS = 0.7  # the power of a letter's odds of saying a phone
 _PER_DISTANCE = 7.0  # nats for each median distance between two phones
 _ANY_PHONE, _NO_PHONE, _NO_WORD_EDGE, _SPLIT_WORD = 3e-4, 3e-3, 0.02, 0.2
@@ -58,7 +59,8 @@ class SpellingModel:
         one = np.select([heard & wanted, heard == wanted], [_VOWEL, _CONSONANT], _CONSONANT / 5)
         one[SPACE] = one[:, chain == SPACE] = 0
         one[self._letters[:, None] == chain] = 1
-        deleted = np.where(chain == SPACE, _CONSONANT, self._inserted[chain])
+        deleted = np.where(chain == SPACE, _CLOSED_UP, self._inserted[chain])
+        deleted[0] = _CONSONANT
         automaton = _automaton(chain, self._inserted, one, 0, deleted, is_stem or _CONSONANT)
         return automaton if has_spaces else _without_spaces(automaton, chain)
 

@@ -1,6 +1,7 @@
 """A recogniser by name or folder: downloaded and converted once, into the user's cache."""
 
 import hashlib
+import json
 import logging
 import shutil
 import subprocess
@@ -50,8 +51,15 @@ def source_of(name: str) -> Path:
     return source
 
 
+def _check_kind(name: str, config: Path) -> None:
+    """Before gigabytes are fetched for nothing."""
+    kinds = json.loads(config.read_bytes()).get("architectures") or []
+    if kinds and not any("CTC" in kind for kind in kinds):
+        raise KwsError(f"{name}: is a {kinds[0]}, and kws needs a CTC model")
+
+
 def _download(name: str) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download, snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     if not (sys.stderr.isatty() and log.isEnabledFor(logging.INFO)):
@@ -62,6 +70,7 @@ def _download(name: str) -> Path:
             files = snapshot_download(name, allow_patterns=_WANTED, dry_run=True)
         except OSError:  # offline, but it may have been downloaded before
             return Path(snapshot_download(name, allow_patterns=_WANTED, local_files_only=True))
+        _check_kind(name, Path(hf_hub_download(name, "config.json")))
         if size := sum(file.file_size or 0 for file in files if file.will_download):
             credit = f" ({_CREDITS[name]})" if name in _CREDITS else ""
             log.info("downloading %s%s from huggingface.co: %d MB", name, credit, size / 1e6 + 1)

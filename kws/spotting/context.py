@@ -9,6 +9,7 @@ from kws.recogniser.posteriors import Posteriors, greedy_words
 from kws.recogniser.vocabulary import Vocabulary
 from kws.spotting.acoustic_stream import EncodedBlock, RecentSpeech
 from kws.spotting.candidate_stream import SearchSetup
+from kws.text.normalising import to_words
 
 _BEYOND = 1.0  # seconds decoded past the context, so that its first and last words are whole
 _LONGEST_HIT = 60.0  # seconds
@@ -46,6 +47,9 @@ class ContextStream:
     def _text(self, hit: Hit) -> str:
         start, end = hit.start - self._seconds, hit.end + self._seconds
         words = self._words(hit.channel, start - _BEYOND, end + _BEYOND)
+        if not self._vocabulary:  # the loop lacks rare words, and would contradict the hit
+            others = (each for each in words if not hit.start < sum(each[:2]) / 2 < hit.end)
+            words = iter(sorted([*others, (hit.start, hit.end, " ".join(to_words(hit.keyword)))]))
         return " ".join(text for first, last, text in words if first < end and start < last)
 
     def _words(
