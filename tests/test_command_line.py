@@ -131,7 +131,7 @@ def test_the_readmes_commands_run(tmp_path):
     for folder in ("data", "configs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    commands = re.findall(r"^kws .*", readme, re.MULTILINE)
+    commands = re.findall(r"^kws (?!.*--effort).*", readme, re.MULTILINE)  # see test_efforts.py
     [snippet] = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "text": True}

@@ -217,6 +217,14 @@ def test_damage_in_the_middle_is_named_and_moves_nothing(search, speech, at, for
     assert "is damaged" in caplog.text
 
 
+@pytest.mark.parametrize("subtype", ["PCM_S8", "PCM_16", "PCM_24"])
+@pytest.mark.parametrize("damage", [0, 1])
+def test_flac_is_checked_against_its_signature(search, speech, at, subtype, damage):
+    data = bytearray(by_libsndfile(np.column_stack([speech, speech / 2]), "FLAC", subtype, 8000))
+    data[30] ^= damage
+    assert search("a.flac", data, status=damage) == at((1, 0))
+
+
 def test_wav_that_sox_wrote_to_a_pipe(search, speech, at):
     data = bytearray(by_libsndfile(speech, "WAV", "PCM_16", 8000))
     struct.pack_into("<I", data, 40, 0x7FFFF000)

@@ -10,6 +10,7 @@ import av
 import numpy as np
 
 from kws.audio.blocks import DAMAGED, Block, Resampler, block_length
+from kws.audio.flac import Signature
 from kws.base.errors import AudioError
 from kws.base.types import Floats, Seconds
 
@@ -118,6 +119,10 @@ class _Decoder:
         self.tracks = {s.index: _Track(s, self.rate, start / av.time_base) for s in self.streams}
         self._packets = container.demux()
         self._sources = {container.format.name, *(s.codec_context.name for s in self.streams)}
+        is_flac = self.format == "flac"
+        self.signature = (
+            Signature(self.streams[0].codec_context.extradata or b"") if is_flac else None
+        )
         self.damaged = len(self.streams) < len(container.streams.audio) or self._was_cut(opening)
 
     @property
@@ -161,6 +166,8 @@ class _Decoder:
         try:
             for frame in packet.decode():
                 track.add(frame)
+                if self.signature:
+                    self.signature.update(frame.to_ndarray(), frame.layout.nb_channels)
         except av.FFmpegError:
             # Not damage: RIFF's padding, AMR's comfort noise, and the tags of joined MP3 files.
             if packet.size <= _LONGEST_FILLER or re.search(b"ID3|TAG", bytes(packet)[:8]):
@@ -183,6 +190,7 @@ def decode(stream: BinaryIO, *, unknown_length: bool = False) -> Iterator[Block]
         decoder = _Decoder(container, logs)
         yield from _blocks(decoder, live)
         estimated = any("Estimating duration" in message for *_, message in logs)
+        decoder.damaged |= bool(decoder.signature and decoder.signature.is_wrong)
         if decoder.damaged or (decoder.is_short() and not (estimated or unknown_length)):
             raise AudioError(DAMAGED)
 

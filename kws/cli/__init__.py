@@ -9,7 +9,7 @@ import sys
 import click
 
 from kws.base.errors import AudioError, KwsError, WorkerError
-from kws.cli import corpora, evaluating, models, recognising, reviewing, searching
+from kws.cli import corpora, evaluating, indexes, models, recognising, reviewing, searching
 
 log = logging.getLogger("kws")
 _MOST_LINES = 200  # of one error
@@ -28,7 +28,7 @@ class _InOrder(click.Group):
     commands=[
         searching.detect,
         searching.verify,
-        searching.index,
+        indexes.index,
         searching.pronounce,
         recognising.transcribe,
         evaluating.score,
