@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, starmap
 from pathlib import Path
 
@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from kws.audio.reading import STANDARD_INPUT, read_blocks
 from kws.base.errors import AudioError
-from kws.base.files import file_digest
+from kws.base.files import file_digest, file_stamp
 from kws.base.journal import Record
 from kws.base.settings import Run
+from kws.base.types import Seconds
 from kws.base.workers import run_in_workers
 from kws.batch.index import Entry
 from kws.batch.inputs import Task, bundles
@@ -20,6 +21,7 @@ from kws.batch.steps import StoredEncoder, add_posteriors, read_steps
 from kws.corpus.records import WHOLE
 from kws.formats.sidecar import SearchedRecording
 from kws.recogniser.runtime import Recogniser
+from kws.recogniser.vocabulary import FILE as VOCABULARY
 from kws.recogniser.vocabulary import Vocabulary
 from kws.spotting.acoustic_stream import AcousticSetup, AcousticStream, EncodedBlock
 from kws.spotting.recogniser_stream import Encoder
@@ -27,6 +29,11 @@ from kws.spotting.recogniser_stream import Encoder
 log = logging.getLogger(__name__)
 
 _RECOGNISER_EFFORT = 16
+
+
+@lru_cache(maxsize=8)
+def _frame_seconds(folder: Path, *_stamp: int) -> Seconds:
+    return Vocabulary.read(folder).frame_seconds
 
 
 class TaskReader:
@@ -62,7 +69,9 @@ class TaskReader:
         if not self._extend:
             return blocks
         if entry.posteriors is not None:
-            return add_posteriors(blocks, folder, entry, Vocabulary.read(folder))
+            return add_posteriors(
+                blocks, folder, entry, _frame_seconds(folder, *file_stamp(str(folder / VOCABULARY)))
+            )
         if not entry.holds(entry.audio):
             raise AudioError(
                 f"{entry.name}: its audio is gone, so only --effort fast can search it"

@@ -8,10 +8,9 @@ import numpy as np
 
 from kws.audio.blocks import BLOCK_SECONDS, Block
 from kws.base.errors import AudioError
-from kws.base.types import FRAME_RATE
+from kws.base.types import FRAME_RATE, Seconds
 from kws.batch.index import FORMAT, Entry, stored_path
 from kws.recogniser.posteriors import read_posteriors
-from kws.recogniser.vocabulary import Vocabulary
 from kws.spotting.acoustic_stream import EncodedBlock, EncodedChunk
 
 _ROWS_AT_ONCE = 4096
@@ -72,14 +71,14 @@ def read_steps(folder: Path, entry: Entry, width: int) -> Iterator[EncodedBlock]
 
 
 def add_posteriors(
-    blocks: Iterable[EncodedBlock], folder: Path, entry: Entry, vocabulary: Vocabulary
+    blocks: Iterable[EncodedBlock], folder: Path, entry: Entry, frame_seconds: Seconds
 ) -> Iterator[EncodedBlock]:
     """Each piece comes once the steps for the same audio have, as it does from a recogniser."""
     pieces = read_posteriors(stored_path(folder, entry.name, entry.file, "posteriors"))
     head = None
     for block in blocks:
         due, head = [], head or next(pieces, None)
-        while head and head.end * vocabulary.frame_seconds < block.until:
+        while head and head.end * frame_seconds < block.until:
             due.append(head)
             head = next(pieces, None)
         yield block._replace(posteriors=due)

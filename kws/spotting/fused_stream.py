@@ -60,18 +60,19 @@ class _Channel:
         self._posteriors: Posteriors | None = None
         self.done: Seconds = 0  # candidates that end before this have been given
 
-    def push(self, new: Posteriors | None) -> list[FusedCandidate]:
-        """With None, the rest."""
-        held = self._posteriors
-        if not (held := held.joined(new) if held and new else held or new):
+    def add(self, new: Posteriors) -> None:
+        self._posteriors = self._posteriors.joined(new) if self._posteriors else new
+
+    def search(self, final: bool) -> list[FusedCandidate]:
+        if not (held := self._posteriors):
             return []
-        until = held.end * self._unit - _GUARD if new else np.inf
+        until = np.inf if final else held.end * self._unit - _GUARD
         window = CtcSearch(held, self._setup.vocabulary)
         is_heard = (window.best < self._setup.vocabulary.silence).any()
         numbers = range(len(self._setup.queries) if is_heard or self.proposed else 0)
         found = [each for n in numbers for each in self._search(window, held.start, n, until)]
         self.done = until
-        if new:
+        if not final:
             self._posteriors = held.between(round((until - self._memory) / self._unit), held.end)
             self.speech.forget(until - self._memory)
         return found
@@ -170,13 +171,18 @@ class FusedStream:
             hit, log_odds = aligned.hit, self._setup.measure.log_odds(aligned)
             opinion = _KwsOpinion(Sounded(hit, aligned.level, aligned.embedding.copy()), log_odds)
             self._channel(hit.channel).proposed.setdefault(hit.keyword, []).append(opinion)
-        found = []
+        found, final = [], block.until == np.inf
+        last = {posteriors.channel: posteriors for posteriors in block.posteriors}
         for posteriors in block.posteriors:
             channel = self._channel(posteriors.channel)
             self.until = channel.done - 2 * _GUARD  # the others may still lack this piece
-            found += channel.push(posteriors)
-        if block.until == np.inf:
-            found += (each for channel in self._channels.values() for each in channel.push(None))
+            channel.add(posteriors)
+            if not (final and posteriors is last[posteriors.channel]):
+                found += channel.search(final=False)
+        if final:
+            found += (
+                each for channel in self._channels.values() for each in channel.search(final=True)
+            )
             self.until = np.inf
         return found
 
