@@ -62,10 +62,11 @@ def test_a_tables_threshold_holds_when_the_keyword_is_typed_too(call, saved):
     assert "another threshold" in refusal(*CARD, "--keywords", table, "--keywords", other, call)
 
 
-def test_spans_of_one_file_in_two_manifests(call, speech, saved):
+@pytest.mark.parametrize("name", ["one", "three"])
+def test_spans_of_one_file_in_two_manifests(call, speech, saved, name):
     sf.write(call, np.tile(speech, 3), 8000)
     first = saved("a.csv", "id,audio,start,end\none,call.wav,0,3.8\n")
-    second = saved("sub/b.csv", "id,audio,start,end\nthree,../call.wav,8,11.5\n")
+    second = saved("b.csv", f"id,audio,start,end\n{name},call.wav,8,11.5\n")
     assert [float(row["start"]) // 4 for row in rows(run(*CARD, first, second))] == [0, 2]
     for manifest in (first, second):
         run("index", manifest, "-o", "i")
