@@ -16,6 +16,7 @@ from kws.base.settings import DEFAULT_RECOGNISER
 
 log = logging.getLogger(__name__)
 
+GRAPH = "model.onnx"
 _CONVERSION = 1  # a part of the folder's name, so that a change to converting takes effect
 _WANTED = ["*.json", "*.safetensors", "*.txt", "*.model", "README.md"]
 _NEEDED = ("onnxruntime", "onnxscript", "platformdirs", "torch", "transformers")

@@ -19,9 +19,9 @@ from torch import Tensor, nn
 
 from kws.base.files import save_arrays
 from kws.recogniser import extractors
+from kws.recogniser.cache import GRAPH
 from kws.recogniser.vocabulary import UNKNOWN, Vocabulary
 
-GRAPH = "model.onnx"
 _SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 _LARGEST = 127
 

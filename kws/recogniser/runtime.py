@@ -16,7 +16,7 @@ from kws.base.settings import Recogniser as Settings
 from kws.base.settings import Run
 from kws.base.types import Floats
 from kws.base.workers import core_count
-from kws.recogniser.cache import converted, source_of
+from kws.recogniser.cache import GRAPH, converted, source_of
 from kws.recogniser.extractors import load_extractor
 from kws.recogniser.vocabulary import Vocabulary
 
@@ -36,9 +36,7 @@ def _on_processor(folder: Path, threads: int) -> Network:
         # Signed 8-bit products would saturate. This takes unsigned ones, which are slower.
         options.add_session_config_entry("session.x64quantprecision", "1")
     try:
-        session = onnxruntime.InferenceSession(
-            folder / "model.onnx", options, ["CPUExecutionProvider"]
-        )
+        session = onnxruntime.InferenceSession(folder / GRAPH, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no base
         raise KwsError(f"{folder}: damaged; remove it to have it converted again") from error
     return lambda features: session.run(None, {"features": features})[0]
